@@ -1,0 +1,123 @@
+"""What the cycle asks of a kind of resource. Every call covers a batch."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from importlib.metadata import entry_points
+from pathlib import Path
+from typing import Any, BinaryIO, ClassVar, Protocol
+
+from pydantic import BaseModel, ConfigDict, Field, field_validator
+
+from providers.runner.protocol import Harvest, Hold, Offer, Record
+
+
+class ProviderError(Exception):
+    """A resource did not answer, or refused. That says nothing about its attempts."""
+
+    def __init__(self, message: str, *, permanent: bool = False) -> None:
+        super().__init__(message)
+        self.permanent = permanent  # trying again cannot help until an admin acts
+
+
+class Settings(BaseModel):
+    """The settings that every kind has."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    confine: bool = Field(True, description="Keep each task to its own folder.")
+    readable: list[str] = Field([], description="More paths that tasks may read.")
+    writable: list[str] = Field([], description="More paths that tasks may write.")
+    poll_seconds: float = Field(5, ge=0.1, le=3600, description="The time between polls.")
+    grace_seconds: float = Field(
+        10, ge=0, le=86400, description="How long an attempt may be missing before it is lost."
+    )
+
+    @field_validator("readable", "writable")
+    @classmethod
+    def _absolute(cls, paths: list[str]) -> list[str]:
+        for path in paths:
+            if not path.startswith("/"):
+                raise ValueError(f"{path!r} must be an absolute path")
+        return paths
+
+
+@dataclass(frozen=True)
+class Context:
+    """What a provider is told about its resource and the server."""
+
+    key: str  # names the resource for life, across renames
+    settings: Mapping[str, Any]
+    workdir: str
+    data: Path  # the server's own folder
+    secrets: Sequence[str] = ()  # folders that no task may see
+    protections: Sequence[str] = ()  # those that users were promised
+    fence: int = 0  # rises with each pass; a resource refuses a lower one
+    bell: tuple[str, str] | None = None  # a local named pipe, and the line that asks for a poll
+
+
+@dataclass(frozen=True)
+class FoundNode:
+    name: str
+    cores: int
+    memory_mb: int
+    gpus: int
+    software: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Inspection:
+    nodes: Sequence[FoundNode]
+    protections: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Report:
+    """Every attempt that a resource holds, by name."""
+
+    journal: str  # while this stays the same, a name that is absent has never started
+    now: float  # the clock that the records use
+    problem: str  # why no work can start there now
+    waiting: frozenset[str]
+    running: Mapping[str, Record]
+    ended: Mapping[str, Record]
+
+
+class Watch(Protocol):
+    def inspect(self) -> Inspection: ...
+
+
+class Submit(Protocol):
+    def poll(self) -> Report: ...
+
+    def launch(self, offers: Sequence[Offer], nodes: Sequence[Hold]) -> None:
+        """Hand attempts over. A name that the resource already holds is ignored."""
+
+    def withdraw(self, names: Sequence[str]) -> None:
+        """Ask for attempts back. A later poll tells which had not started."""
+
+    def cancel(self, names: Sequence[str]) -> None:
+        """Ask for attempts to end. A later poll confirms it."""
+
+    def release(self, names: Sequence[str]) -> None:
+        """Remove ended attempts and their folders."""
+
+
+class Files(Protocol):
+    def outputs(self, name: str, harvest: Harvest) -> Iterable[tuple[str, int]]:
+        """The path and size of each output that an attempt has written so far."""
+
+    def open(self, name: str, path: str) -> BinaryIO: ...
+
+
+class Provider(Watch, Submit, Files, Protocol):
+    settings_type: ClassVar[type[Settings]]
+    settings: Settings
+
+    def __init__(self, context: Context) -> None: ...
+
+
+@cache
+def kinds() -> dict[str, type[Provider]]:
+    """The installed kinds, from the entry points in `jobferry.providers`."""
+    return {point.name: point.load() for point in entry_points(group="jobferry.providers")}

@@ -1,0 +1,208 @@
+"""The attempts that a runner holds, from offer to release. Each name starts at most once."""
+
+from __future__ import annotations
+
+import errno
+import json
+import os
+import selectors
+import time
+from contextlib import suppress
+from typing import Any
+
+from . import folder, processes, sandbox
+from .backlog import Backlog
+from .home import Home, take_lock
+from .journal import Journal
+from .keeper import Keeper
+from .protocol import Offer, Record, Site
+from .run import machine_fault
+
+LEAST_FREE_BYTES = 16 << 20
+KEEPER_IDLE_SECONDS = 30.0
+
+
+class Attempts:
+    def __init__(self, home: Home, selector: selectors.BaseSelector) -> None:
+        self.home, self.selector = home, selector
+        self.journal = Journal(home.journal)
+        self.protections = sandbox.protections()
+        self.backlog = Backlog()
+        self.site: Site | None = None
+        self.idle: list[Keeper] = []
+        self.changed = False  # since the server last polled
+        # Claims whose keepers are not our children, or are dead.
+        self.strays = set(self.journal.claims)
+        for claim in self.journal.claims.values():
+            self.backlog.hold(claim["holds"], claim["devices"])
+
+    def busy(self) -> bool:
+        return bool(self.journal.claims or self.backlog.waiting)
+
+    def poll(self) -> dict[str, Any]:
+        problem = self._problem()
+        self.changed = False
+        return {
+            "journal": self.journal.id,
+            "now": time.time(),
+            "problem": problem,
+            "waiting": list(self.backlog.waiting),
+            "running": {name: claim["record"] for name, claim in self.journal.claims.items()},
+            "ended": self.journal.exits,
+        }
+
+    def _problem(self) -> str:
+        try:
+            self.journal.sync()
+            disk = os.statvfs(self.home.path)
+            if disk.f_bavail * disk.f_frsize < LEAST_FREE_BYTES or (
+                disk.f_files and disk.f_favail < 16
+            ):
+                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        except OSError as error:
+            return error.strerror or str(error)
+        return ""
+
+    def offer(self, offers: list[Offer], site: Site) -> None:
+        self.site = site
+        self.backlog.nodes = {node["node"]: node for node in site["nodes"]}
+        for offer in offers:
+            if not self._holds(offer["name"]):
+                self.backlog.add(offer)
+
+    def _holds(self, name: str) -> bool:
+        journal = self.journal
+        return name in self.backlog.waiting or name in journal.claims or name in journal.exits
+
+    def withdraw(self, names: list[str]) -> None:
+        """Give back those that have not started."""
+        self._drop(names, "withdrawn")
+
+    def cancel(self, names: list[str]) -> None:
+        self._drop(names, "cancelled")
+        for name in names:
+            if name in self.journal.claims:
+                open(self.home.cancel_note(name), "w").close()
+
+    def _drop(self, names: list[str], outcome: str) -> None:
+        for name in names:
+            if name not in self.journal.claims and name not in self.journal.exits:
+                self.backlog.waiting.pop(name, None)
+                self._end(name, {"outcome": outcome, "code": outcome, "files": {}})
+
+    def release(self, names: list[str]) -> None:
+        """Forget ended attempts whose outputs the server has stored."""
+        for name in names:
+            if name in self.journal.exits:
+                with suppress(FileNotFoundError):
+                    os.rename(self.home.attempt(name), f"{self.home.trash}/{name}")
+                self.journal.note("forget", name)
+
+    def start_ready(self) -> None:
+        """Start what fits. The claims of one round share one sync."""
+        if self.site is None:
+            return
+        site, claimed = self.site, []
+        missing = set(site["require"]) - set(self.protections)
+        for offer, waited in self.backlog.ready():
+            name, holds = offer["name"], offer["holds"]
+            try:
+                if missing:
+                    raise OSError(errno.EPERM, f"lost its protection of {', '.join(missing)}")
+                keeper = self._keeper(self.protections if site["confine"] else None)
+            except OSError as error:
+                self._end(name, machine_fault(error).record)
+                continue
+            keeper.attempt = name
+            devices = self.backlog.free_devices(holds)
+            self.backlog.hold(holds, devices)
+            record = {"started": time.time(), "waited": waited}
+            claim = {"keeper": keeper.name, "holds": holds, "devices": devices, "record": record}
+            self.journal.note("claim", name, claim)
+            claimed.append((keeper, offer, devices))
+        if not claimed:
+            return
+        self.changed = True
+        try:
+            self.journal.sync()
+        except OSError as error:
+            for keeper, _, _ in claimed:
+                self._finish(keeper, machine_fault(error).record)
+            return
+        for keeper, offer, devices in claimed:
+            keeper.give(offer, site, devices)
+
+    def _keeper(self, protections: list[str] | None) -> Keeper:
+        for keeper in reversed(self.idle):
+            if keeper.protections == protections:
+                self.idle.remove(keeper)
+                return keeper
+        keeper = Keeper(self.home, protections)
+        self.selector.register(keeper.channel, selectors.EVENT_READ, lambda: self._hear(keeper))
+        return keeper
+
+    def _hear(self, keeper: Keeper) -> None:
+        try:
+            record = keeper.receive()
+        except EOFError:
+            if keeper.attempt:
+                self.strays.add(keeper.attempt)
+            self._dismiss(keeper)
+            return
+        if record:
+            self._finish(keeper, record)
+
+    def _finish(self, keeper: Keeper, record: Record) -> None:
+        assert keeper.attempt
+        self._end(keeper.attempt, record)
+        keeper.attempt, keeper.idle_since = None, time.monotonic()
+        self.idle.append(keeper)
+
+    def _end(self, name: str, record: Record) -> None:
+        claim = self.journal.claims.get(name)
+        if claim:
+            self.backlog.free(claim["holds"], claim["devices"])
+            record.update(claim["record"])
+        record.setdefault("ended", time.time())
+        self.journal.note("exit", name, record)
+        self.changed = True
+
+    def _dismiss(self, keeper: Keeper) -> None:
+        self.selector.unregister(keeper.channel)
+        keeper.dismiss()
+        with suppress(ValueError):
+            self.idle.remove(keeper)
+        with suppress(OSError):
+            os.unlink(self.home.keeper_lock(keeper.name))
+
+    def dismiss_idle(self, seconds: float = KEEPER_IDLE_SECONDS) -> None:
+        while self.idle and time.monotonic() - self.idle[0].idle_since >= seconds:
+            self._dismiss(self.idle[0])
+
+    def check_strays(self) -> None:
+        """End each attempt whose keeper is gone: by the record that it left, or as lost."""
+        for name in list(self.strays):
+            path = self.home.keeper_lock(self.journal.claims[name]["keeper"])
+            if os.path.exists(path):
+                lock = take_lock(path)
+                if lock is None:
+                    continue
+                os.close(lock)
+                os.unlink(path)
+            try:
+                with open(self.home.exit_note(name), "rb") as file:
+                    record: Record = json.load(file)
+            except FileNotFoundError:
+                if not processes.kill_orphans(name, self.home.attempt(name)):
+                    continue
+                with suppress(OSError):
+                    folder.unlock(self.home.attempt(name))
+                record = {"outcome": "lost", "code": "lost"}
+            self.strays.remove(name)
+            self._end(name, record)
+
+    def drop_old_notes(self) -> None:
+        for entry in os.scandir(self.home.notes):
+            if entry.name.partition(".")[0] not in self.journal.claims:
+                with suppress(FileNotFoundError):
+                    os.unlink(entry.path)

@@ -1,0 +1,168 @@
+"""The runner as a process: it answers on a UNIX socket, and leaves when nobody needs it."""
+
+from __future__ import annotations
+
+import hmac
+import json
+import os
+import secrets
+import selectors
+import socket
+import time
+import traceback
+from contextlib import suppress
+from typing import Any
+
+from .attempts import Attempts
+from .home import Home, take_lock, write_durably
+from .protocol import VERSION, encode
+
+SOCKET = "socket"
+CHORE_SECONDS = 0.25
+GATHER_SECONDS = 0.15  # news waits this long for more, while offers keep the nodes busy
+LINGER_SECONDS = 2.0
+# Folders that a task closed to its owner need the second try.
+_REMOVE = 'rm -rf -- "$@" 2>/dev/null || { chmod -R u+rwx -- "$@"; rm -rf -- "$@"; }'
+
+
+def start(path: str) -> None:
+    """Return once a runner for this folder listens, in a session of its own."""
+    os.umask(0o077)
+    home = Home(path)
+    home.make()
+    if take_lock(home.lock) is None:
+        return
+    daemon = Daemon(home)
+    log = os.open(home.log, os.O_WRONLY | os.O_CREAT | os.O_APPEND)
+    if os.fork() == 0:
+        os.setsid()
+        os.dup2(log, 1)
+        os.dup2(log, 2)
+        daemon.serve()
+
+
+class Daemon:
+    def __init__(self, home: Home) -> None:
+        self.home = home
+        self.selector = selectors.PollSelector()  # epoll and kqueue do not survive a fork well
+        self.attempts = Attempts(home, self.selector)
+        self.bell: list[str] | None = None  # a named pipe, and the line that asks for a poll
+        self.polled_at = self.needed_at = time.monotonic()
+        self.rung = False
+        self.remover = 0
+        # Before Landlock 9 a task can reach our socket, but it can never read this file.
+        self.key = secrets.token_hex(16)
+        write_durably(home.key, self.key.encode())
+        os.chdir(home.path)  # a socket's path has at most about 100 bytes
+        with suppress(FileNotFoundError):
+            os.unlink(SOCKET)
+        self.listener = socket.socket(socket.AF_UNIX)
+        self.listener.bind(SOCKET)
+        self.listener.listen()
+        self.selector.register(self.listener, selectors.EVENT_READ, self._accept)
+
+    def serve(self) -> None:
+        chores_at = 0.0
+        while time.monotonic() - self.needed_at < LINGER_SECONDS or self._needed():
+            news = self.attempts.changed and not self.rung
+            for key, _ in self.selector.select(GATHER_SECONDS / 4 if news else CHORE_SECONDS):
+                key.data()
+            if time.monotonic() >= chores_at:
+                chores_at = time.monotonic() + CHORE_SECONDS
+                with suppress(OSError):
+                    self._do_chores()
+            self.attempts.start_ready()
+            self._tell()
+        self.attempts.dismiss_idle(0)
+
+    def _needed(self) -> bool:
+        if self.attempts.busy() or self._ring(""):
+            self.needed_at = time.monotonic()
+            return True
+        return False
+
+    def _tell(self) -> None:
+        if self.bell and self.attempts.changed and not self.rung:
+            gathering = time.monotonic() - self.polled_at < GATHER_SECONDS
+            if not (gathering and self.attempts.backlog.waiting):
+                self._ring(self.bell[1])
+                self.rung = True
+
+    def _ring(self, line: str) -> bool:
+        """Write to the server's pipe. False if no server reads it."""
+        if self.bell is None:
+            return False
+        try:
+            descriptor = os.open(self.bell[0], os.O_WRONLY | os.O_NONBLOCK)
+        except OSError:
+            return False
+        with suppress(OSError):
+            os.write(descriptor, line.encode())
+        os.close(descriptor)
+        return True
+
+    def _do_chores(self) -> None:
+        self.attempts.check_strays()
+        self.attempts.dismiss_idle()
+        self.attempts.drop_old_notes()
+        with suppress(ChildProcessError):
+            while pid := os.waitpid(-1, os.WNOHANG)[0]:
+                self.remover = 0 if pid == self.remover else self.remover
+        trash = [f"{self.home.trash}/{name}" for name in os.listdir(self.home.trash)[:1000]]
+        if trash and not self.remover:
+            self.remover = os.posix_spawn(
+                "/bin/sh", ["sh", "-c", _REMOVE, "sh", *trash], os.environ
+            )
+
+    def _accept(self) -> None:
+        connection, _ = self.listener.accept()
+        received = bytearray()
+        self.selector.register(
+            connection, selectors.EVENT_READ, lambda: self._receive(connection, received)
+        )
+
+    def _receive(self, connection: socket.socket, received: bytearray) -> None:
+        with suppress(OSError):
+            data = connection.recv(1 << 20)
+            received += data
+            if data and not data.endswith(b"\n"):
+                return
+            connection.settimeout(5)
+            if data:
+                connection.sendall(encode(self._answer(bytes(received))))
+        self.selector.unregister(connection)
+        connection.close()
+
+    def _answer(self, line: bytes) -> dict[str, Any]:
+        try:
+            request = json.loads(line)
+            if not hmac.compare_digest(request["key"], self.key):
+                return {"error": "key"}
+            if request["version"] != VERSION:
+                return {"error": f"the runner speaks version {VERSION} of the protocol"}
+            return self._obey(request)
+        except Exception as error:
+            traceback.print_exc()
+            return {"error": str(error)}
+
+    def _obey(self, request: dict[str, Any]) -> dict[str, Any]:
+        attempts, call = self.attempts, request["call"]
+        # A worker that lost its lease could otherwise offer a name that has run and been released.
+        if request["fence"] < attempts.journal.fence:
+            return {"error": "a newer pass has taken over"}
+        if request["fence"] > attempts.journal.fence:
+            attempts.journal.note("fence", "", request["fence"])
+        self.bell, self.needed_at = request["bell"], time.monotonic()
+        if call == "poll":
+            self.polled_at, self.rung = time.monotonic(), False
+            return attempts.poll()
+        if call == "offer":
+            attempts.offer(request["offers"], request["site"])
+        else:
+            calls = {
+                "withdraw": attempts.withdraw,
+                "cancel": attempts.cancel,
+                "release": attempts.release,
+            }
+            calls[call](request["names"])
+        return {}

@@ -1,0 +1,129 @@
+"""An attempt's folder: `stdout`, `stderr`, `work/` where the program runs, and `tmp/`."""
+
+from __future__ import annotations
+
+import base64
+import errno
+import os
+import shutil
+import stat
+from collections.abc import Iterator
+from contextlib import suppress
+from fnmatch import fnmatchcase
+from itertools import islice
+from typing import BinaryIO
+
+from .protocol import INLINE_BYTES, Harvest, Offer
+
+LOGS = ("stdout", "stderr")
+WORK = "work/"
+MOST_INLINE_FILES = 16
+
+
+def stage(folder: str, offer: Offer) -> None:
+    """Make the folder, with private copies of the inputs."""
+    for path in (folder, f"{folder}/work", f"{folder}/tmp"):
+        os.mkdir(path, 0o700)
+    stamp = offer["harvest"]["stamp"]
+    for entry in offer["inputs"]:
+        target = f"{folder}/{WORK}{entry['path']}"
+        os.makedirs(os.path.dirname(target), exist_ok=True)
+        if "source" in entry:
+            shutil.copyfile(entry["source"], target)
+        else:
+            with open(target, "wb") as file:
+                file.write(base64.b64decode(entry["data"]))
+        os.utime(target, (stamp, stamp))
+
+
+def matches(path: str, patterns: list[str]) -> bool:
+    """Whether a pattern fits the path, the file's name, or a folder that it is in."""
+    parts = path.split("/")
+    names = parts + ["/".join(parts[:end]) for end in range(2, len(parts) + 1)]
+    return any(fnmatchcase(name, pattern.rstrip("/")) for pattern in patterns for name in names)
+
+
+def outputs(folder: str, harvest: Harvest) -> Iterator[tuple[str, int]]:
+    """The path and size of each log, and of each wanted file that the task wrote."""
+    for name in LOGS:
+        with suppress(OSError):
+            status = os.lstat(f"{folder}/{name}")
+            if stat.S_ISREG(status.st_mode):
+                yield name, status.st_size
+    inputs = set(harvest["inputs"])
+    for path, status in _files(folder):
+        if path in inputs and status.st_mtime == harvest["stamp"]:
+            continue
+        kept = not harvest["keep"] or matches(path, harvest["keep"])
+        if (kept and not matches(path, harvest["discard"])) or matches(path, harvest["needed"]):
+            yield WORK + path, status.st_size
+
+
+def _files(folder: str) -> Iterator[tuple[str, os.stat_result]]:
+    work = f"{folder}/work"
+    pending = [] if os.path.islink(work) else [""]
+    while pending:
+        prefix = pending.pop()
+        with suppress(OSError):
+            for entry in list(os.scandir(f"{work}/{prefix}")):
+                with suppress(OSError):
+                    if entry.is_dir(follow_symlinks=False):
+                        pending.append(f"{prefix}{entry.name}/")
+                    elif entry.is_file():
+                        if entry.is_symlink():
+                            _resolve(folder, WORK + prefix + entry.name)
+                        yield prefix + entry.name, entry.stat()
+
+
+def unlock(folder: str) -> None:
+    """Take back the right to read what a task closed to its owner. The task must have ended."""
+    os.chmod(folder, 0o700)
+    pending = [folder]
+    while pending:
+        with suppress(OSError):
+            for entry in list(os.scandir(pending.pop())):
+                mode = entry.stat(follow_symlinks=False).st_mode
+                needed = stat.S_IRWXU if stat.S_ISDIR(mode) else stat.S_IRUSR
+                if mode & needed != needed and not stat.S_ISLNK(mode):
+                    os.chmod(entry.path, stat.S_IMODE(mode) | needed)
+                if stat.S_ISDIR(mode):
+                    pending.append(entry.path)
+
+
+def _resolve(folder: str, path: str) -> list[str]:
+    root = os.path.realpath(folder) + "/"
+    real = os.path.realpath(root + path)
+    if not real.startswith(root):
+        raise FileNotFoundError(errno.ENOENT, "The link leaves the task's folder", path)
+    return real[len(root) :].split("/")
+
+
+def open_output(folder: str, path: str) -> BinaryIO:
+    """Open a regular file of the folder. A running task cannot swap in a link that leads out."""
+    parts = [path] if path in LOGS else _resolve(folder, path)
+    current = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        for part in parts:
+            inner = os.open(part, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=current)
+            os.close(current)
+            current = inner
+        if not stat.S_ISREG(os.fstat(current).st_mode):
+            raise FileNotFoundError(errno.ENOENT, "Not a regular file", path)
+    except OSError:
+        os.close(current)
+        raise
+    return open(current, "rb")
+
+
+def small_outputs(folder: str, harvest: Harvest) -> dict[str, str] | None:
+    """Every output in base64, or None when they are too many or too large for an exit record."""
+    found = list(islice(outputs(folder, harvest), MOST_INLINE_FILES + 1))
+    if len(found) > MOST_INLINE_FILES or sum(size for _, size in found) > INLINE_BYTES:
+        return None
+    files = {}
+    for path, size in found:
+        files[path] = ""
+        if size:
+            with open_output(folder, path) as file:
+                files[path] = base64.b64encode(file.read(size)).decode()
+    return files

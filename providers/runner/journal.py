@@ -1,0 +1,85 @@
+"""The runner's memory across crashes: claims and exit records, one JSON line for each change."""
+
+from __future__ import annotations
+
+import json
+import os
+import secrets
+from contextlib import suppress
+from typing import Any
+
+from .home import write_durably
+from .protocol import Record, encode
+
+REWRITE_BYTES = 8 << 20
+
+
+class Journal:
+    """Its `id` tells the server whether a name that is absent from it was really never started."""
+
+    def __init__(self, path: str) -> None:
+        self.path = path
+        self.id = secrets.token_hex(8)
+        self.fence = 0
+        self.claims: dict[str, dict[str, Any]] = {}
+        self.exits: dict[str, Record] = {}
+        self._unsynced = False
+        self._descriptor: int | None = None
+        with suppress(FileNotFoundError), open(path, "rb") as file:
+            for line in file:
+                # Only what was never synced can be torn, and nothing has acted on that.
+                with suppress(ValueError):
+                    self._apply(*json.loads(line))
+        self._rewrite()
+
+    def _apply(self, kind: str, name: str, value: Any) -> None:
+        if kind == "id":
+            self.id = value
+        elif kind == "fence":
+            self.fence = value
+        elif kind == "claim":
+            self.claims[name] = value
+        elif kind == "exit":
+            self.claims.pop(name, None)
+            self.exits[name] = value
+        elif kind == "forget":
+            self.claims.pop(name, None)
+            self.exits.pop(name, None)
+
+    def note(self, kind: str, name: str, value: Any = None) -> None:
+        """Record a change. If the disk refuses it, the next `sync` writes everything anew."""
+        self._apply(kind, name, value)
+        self._unsynced = True
+        if self._descriptor is not None:
+            line = encode([kind, name, value])
+            self._appended += len(line)
+            with suppress(OSError):
+                if os.write(self._descriptor, line) == len(line):
+                    return
+            self._close()
+
+    def sync(self) -> None:
+        """Put every change on disk, or raise OSError."""
+        if self._descriptor is None or self._appended > REWRITE_BYTES:
+            self._rewrite()
+        elif self._unsynced:
+            try:
+                os.fsync(self._descriptor)
+            except OSError:
+                self._close()
+                raise
+        self._unsynced = False
+
+    def _rewrite(self) -> None:
+        self._close()
+        lines: list[list[Any]] = [["id", "", self.id], ["fence", "", self.fence]]
+        lines += (["claim", name, claim] for name, claim in self.claims.items())
+        lines += (["exit", name, record] for name, record in self.exits.items())
+        write_durably(self.path, b"".join(map(encode, lines)))
+        self._descriptor = os.open(self.path, os.O_WRONLY | os.O_APPEND)
+        self._appended = 0
+
+    def _close(self) -> None:
+        if self._descriptor is not None:
+            os.close(self._descriptor)
+            self._descriptor = None

@@ -1,0 +1,119 @@
+"""Finding, measuring and ending the processes of a task."""
+
+from __future__ import annotations
+
+import os
+import signal
+import subprocess
+from collections.abc import Iterable
+from contextlib import suppress
+
+from . import linux
+
+MARK = "JOBFERRY_ATTEMPT"
+_PAGE_KB = os.sysconf("SC_PAGE_SIZE") // 1024
+
+
+def _read(pid: int, name: str) -> bytes:
+    try:
+        with open(f"/proc/{pid}/{name}", "rb", buffering=0) as file:
+            return file.read() or b""
+    except OSError:
+        return b""
+
+
+def _pids() -> set[int]:
+    return {int(name) for name in os.listdir("/proc") if name.isdigit()}
+
+
+class Tree:
+    """The descendants of this process; without /proc, also the process groups that it started."""
+
+    def __init__(self) -> None:
+        self.groups: set[int] = set()
+        self._strangers: set[int] = set()
+
+    def members(self, fresh: bool = False) -> dict[int, int]:
+        """Resident kilobytes by process id. Unless `fresh`, known strangers are not read again."""
+        table = self._table(fresh) if linux.PRESENT else _ps_table()
+        children: dict[int, list[int]] = {}
+        for pid, (parent, _, _) in table.items():
+            children.setdefault(parent, []).append(pid)
+        pending = [pid for pid, (_, group, _) in table.items() if group in self.groups]
+        pending += children.pop(os.getpid(), []) if linux.PRESENT else []
+        found = {}
+        while pending:
+            pid = pending.pop()
+            found[pid] = table[pid][2]
+            pending += children.pop(pid, [])
+        # A process whose parent left while we read may still be ours.
+        self._strangers |= {
+            pid
+            for pid, (parent, _, _) in table.items()
+            if pid not in found and (parent == 0 or parent in self._strangers or parent in table)
+        }
+        return found
+
+    def _table(self, fresh: bool) -> dict[int, tuple[int, int, int]]:
+        pids = _pids()
+        self._strangers = set() if fresh else self._strangers & pids
+        table = {}
+        for pid in pids - self._strangers:
+            fields = _read(pid, "stat").rpartition(b")")[2].split()
+            if fields:
+                table[pid] = (int(fields[1]), int(fields[2]), int(fields[21]) * _PAGE_KB)
+        return table
+
+
+def _ps_table() -> dict[int, tuple[int, int, int]]:
+    command = ["/bin/ps", "-A", "-o", "pid=,ppid=,pgid=,rss="]
+    rows = subprocess.run(command, capture_output=True, check=True).stdout.splitlines()
+    numbers = ([int(word) for word in row.split()] for row in rows)
+    return {pid: (parent, group, size) for pid, parent, group, size in numbers}
+
+
+def proportional_kb(members: dict[int, int]) -> int:
+    """Memory with shared pages counted once. It is slow to read, so it only confirms an excess."""
+    if not os.path.exists("/proc/self/smaps_rollup"):
+        return sum(members.values())
+    total = 0
+    for pid in members:
+        words = _read(pid, "smaps_rollup").partition(b"\nPss:")[2].split()
+        total += int(words[0]) if words else 0
+    return total
+
+
+def kernel_oom_kills() -> int:
+    """How many processes the kernel has killed for memory, on the whole machine."""
+    try:
+        with open("/proc/vmstat", "rb") as file:
+            return int(file.read().partition(b"\noom_kill ")[2].split()[0])
+    except (OSError, IndexError):
+        return 0
+
+
+def send(pids: Iterable[int], number: int) -> None:
+    for pid in pids:
+        with suppress(ProcessLookupError, PermissionError):
+            os.kill(pid, number)
+
+
+def kill_orphans(name: str, folder: str) -> bool:
+    """Kill what an attempt left behind when its keeper died. True if there was nothing."""
+    if not linux.PRESENT:
+        return True
+    mark = f"{MARK}={name}".encode()
+    orphans = [
+        pid
+        for pid in _pids()
+        if mark in _read(pid, "environ").split(b"\0") or _writes_to(pid, folder)
+    ]
+    send(orphans, signal.SIGKILL)
+    return not orphans
+
+
+def _writes_to(pid: int, folder: str) -> bool:
+    try:
+        return any(os.readlink(f"/proc/{pid}/fd/{n}").startswith(folder + "/") for n in (1, 2))
+    except OSError:
+        return False
