@@ -1,0 +1,228 @@
+"""The definition of a package, and its checks. docs/packages.md describes each field."""
+
+from collections.abc import Collection, Iterator
+from functools import cached_property
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    field_validator,
+    model_validator,
+)
+
+from scheduler.catalog import paths, patterns, templates
+from scheduler.catalog.parameters import Parameters, check_schema
+
+Known = dict[str, Collection[str] | None]
+
+
+def _scalar_as_text(value: Any) -> Any:
+    return templates.as_text(value) if isinstance(value, int | float) else value
+
+
+Text = Annotated[str, BeforeValidator(_scalar_as_text)]
+Pattern = Annotated[str, AfterValidator(patterns.check)]
+RelativePath = Annotated[str, AfterValidator(paths.check_relative)]
+Key = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_.-]*$", max_length=100)]
+Variable = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
+Megabytes = Annotated[int, Field(ge=1, le=10**9)]
+
+
+class Part(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class Argument(Part):
+    """Templates that each become one argument: only `when` it is true, or for `each` `item`."""
+
+    args: list[Text]
+    when: str | None = None
+    each: str | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _short_forms(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            return {"args": [data]}
+        if "arg" in data and "args" not in data:
+            return {"args": [data["arg"]], **{k: v for k, v in data.items() if k != "arg"}}
+        return data
+
+
+class Step(Part):
+    command: list[Argument] = Field(min_length=1)
+    stdin: str | None = None
+    when: str | None = None
+    launcher: bool = True
+
+    @model_validator(mode="before")
+    @classmethod
+    def _short_form(cls, data: Any) -> Any:
+        return {"command": data} if isinstance(data, list) else data
+
+
+class Commands(Part):
+    command: Annotated[list[Argument], Field(min_length=1)] | None = None
+    commands: list[Step] = []
+    stdin: str | None = None
+
+    @cached_property
+    def steps(self) -> list[Step]:
+        return [Step(command=self.command, stdin=self.stdin)] if self.command else self.commands
+
+    @field_validator("command", mode="wrap")
+    @classmethod
+    def _a_list(cls, value: Any, handler: Any) -> Any:
+        if isinstance(value, str):
+            raise ValueError('Give a list with one entry for each argument, like ["ls", "-l"]')
+        return handler(value)
+
+    @model_validator(mode="after")
+    def _one_form(self) -> Self:
+        if self.command and self.commands:
+            raise ValueError("Give `command` or `commands`, not both")
+        if self.stdin and not self.command:
+            raise ValueError("`stdin` goes with `command`; in `commands`, give it to the step")
+        return self
+
+
+class Method(Commands):
+    description: str = ""
+
+
+class Size(Part):
+    """Lines by which an input sets its own cores or memory."""
+
+    sets: Literal["cores", "memory_mb", "memory_mb_per_core"]
+    pattern: Pattern
+    replace: str
+    missing: str | None = None
+    units: dict[str, float] = {}
+
+
+class Sample(Part):
+    name: RelativePath
+    text: str
+
+
+class Slot(Part):
+    required: bool = True
+    description: str = ""
+    format: Literal["any", "text", "binary"] = "any"
+    rename: RelativePath | None = Field(None, alias="as")
+    plain_name: bool = False
+    sizes: list[Size] = []
+    sample: Sample | None = None
+
+
+class Feature(Part):
+    input: str
+    pattern: Pattern
+    count: bool = False
+
+
+class Result(Part):
+    file: str = "stdout"
+    pattern: Pattern
+    type: Literal["number", "integer", "string"] = "number"
+    unit: str = ""
+    required: bool = False
+
+
+class Failure(Part):
+    file: str = "stdout"
+    pattern: Pattern
+    reason: str
+    missing: bool = False
+
+
+class Detect(Part):
+    """How to find the program on this machine, and to know it by its answer."""
+
+    programs: list[str]
+    args: list[str] = []
+    pattern: Pattern
+    launchers: list[list[str]] = []
+
+
+class Package(Commands):
+    name: str
+    title: str = ""
+    description: str = ""
+    untested: bool = False
+    superusers_only: bool = False
+    methods: dict[str, Method] = {}
+    default_method: str | None = None
+    params: dict[Key, Annotated[dict[str, Any], AfterValidator(check_schema)]] = {}
+    inputs: dict[Key, Slot] = {}
+    files: dict[RelativePath, str] = {}
+    env: dict[Variable, Text] = {}
+    parallel: Literal["threads", "mpi"] | None = None
+    memory_mb: Megabytes | None = None
+    memory_mb_per_core: Megabytes | None = None
+    large_stack: bool = False
+    features: dict[Variable, Feature] = {}
+    max_cores: Text | None = None
+    outputs: list[str] = []
+    discard: list[str] = []
+    results: dict[Key, Result] = {}
+    fails_on: list[Failure] = []
+    detect: Detect | None = None
+
+    @field_validator("methods", mode="before")
+    @classmethod
+    def _method_names(cls, value: Any) -> Any:
+        if isinstance(value, list) and all(isinstance(name, str) for name in value):
+            return {name: {} for name in value}
+        return {k: v or {} for k, v in value.items()} if isinstance(value, dict) else value
+
+    @cached_property
+    def parameters(self) -> Parameters:
+        return Parameters(self.params)
+
+    @cached_property
+    def readers(self) -> list[Result | Failure]:
+        return [*self.results.values(), *self.fails_on]
+
+    def steps_for(self, method: str) -> list[Step]:
+        return (self.methods[method].steps if method else []) or self.steps
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if not self.steps and not (self.methods and all(m.steps for m in self.methods.values())):
+            raise ValueError("Give a `command`")
+        if self.default_method and self.default_method not in self.methods:
+            raise ValueError(f"`default_method` {self.default_method!r} is not in `methods`")
+        for name, feature in self.features.items():
+            if feature.input not in self.inputs:
+                raise ValueError(f"The feature {name!r} reads {feature.input!r}, which is no input")
+        self._check_templates()
+        return self
+
+    def _check_templates(self) -> None:
+        request: Known = {"method": None, "params": self.params, "inputs": self.inputs}
+        grant = request | dict.fromkeys(["program", "cores", "nodes", "memory_mb"])
+        for reader in self.readers:
+            templates.check(reader.file, request)
+        if self.max_cores:
+            sizes = dict.fromkeys([*self.features, "input_bytes"])
+            templates.check_expression(self.max_cores, request | sizes)
+        for source in self._grant_templates():
+            templates.check(source, grant)
+        for step in (step for part in (self, *self.methods.values()) for step in part.steps):
+            templates.check(step.stdin or "", grant)
+            templates.check_expression(step.when or "true", grant)
+            for argument in step.command:
+                for expression in (argument.when, argument.each):
+                    templates.check_expression(expression or "true", grant)
+                for source in argument.args:
+                    templates.check(source, grant | ({"item": None} if argument.each else {}))
+
+    def _grant_templates(self) -> Iterator[str]:
+        yield from (*self.env.values(), *self.files.values())
+        for size in (size for slot in self.inputs.values() for size in slot.sizes):
+            yield from (size.replace, size.missing or "")

@@ -1,0 +1,1 @@
+"""Limits, rules and placement, as pure functions on dataclasses."""

@@ -1,0 +1,148 @@
+"""Where a task could run, best first, and why not elsewhere. Quotes and the planner share this."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import partial
+
+from scheduler.planning.placement import Share, cores_of, place, whole
+from scheduler.planning.site import Demand, Node, Person, Resource, Site
+from scheduler.planning.terms import Terms, count, terms_on
+
+
+@dataclass(frozen=True)
+class Option:
+    resource: Resource
+    terms: Terms
+    shares: tuple[Share, ...]
+    seconds: float | None
+
+    @property
+    def cores(self) -> int:
+        return cores_of(self.shares)
+
+    @property
+    def rank(self) -> tuple[float, int]:
+        guess = round(18000 / self.cores) - len(self.resource.nodes) + 60
+        return guess if self.seconds is None else self.seconds, -self.cores
+
+    def nodes(self) -> list[Node]:
+        """The node of each share."""
+        return [self.resource.node_named[share.node] for share in self.shares]
+
+
+class Load:
+    """What is held of each node."""
+
+    def __init__(self) -> None:
+        self._held: dict[tuple[str, str], list[int]] = defaultdict(lambda: [0, 0, 0])
+
+    def add(self, resource: str, share: Share) -> None:
+        held = self._held[resource, share.node]
+        held[0] += share.cores
+        held[1] += share.memory_mb
+        held[2] += share.gpus
+
+    def free(self, resource: Resource, node: Node) -> Share:
+        if resource.pause or not node.available:
+            return Share(node.name, 0)
+        size, (cores, memory_mb, gpus) = whole(node), self._held[resource.name, node.name]
+        memory_left, gpus_left = max(size.memory_mb - memory_mb, 0), max(size.gpus - gpus, 0)
+        return Share(node.name, size.cores - cores, memory_left, gpus_left)
+
+
+class Prospects:
+    """What the site could ever give one demand."""
+
+    def __init__(self, site: Site, demand: Demand, person: Person) -> None:
+        self.demand = demand
+        self.refused: dict[str, str] = {}
+        self.undecided: list[str] = []  # resources whose nodes are not known yet
+        self._fits: list[tuple[Resource, Terms, list[Node]]] = []
+        for resource in site.resources:
+            usable, reasons = terms_on(site, demand, person, resource)
+            fits = [(resource, t, nodes) for t, nodes in usable.items() if self._ever(t, nodes)]
+            self._fits += fits
+            if fits:
+                continue
+            if not resource.nodes and not reasons and not resource.inspected:
+                self.undecided.append(resource.name)
+                reasons = [resource.pause or "its nodes have not been discovered yet"]
+            reasons = [self._too_small(*entry) for entry in usable.items()] + reasons
+            self.refused[resource.name] = "; ".join(reasons[:3]) or "it has no nodes"
+
+    def _ever(self, terms: Terms, nodes: list[Node]) -> bool:
+        return bool(place(self.demand, terms, nodes, whole))
+
+    @property
+    def possible(self) -> bool:
+        return bool(self._fits or self.undecided)
+
+    def options(self, free: Callable[[Resource, Node], Share]) -> list[Option]:
+        """The best option on each resource that has room."""
+        best: dict[str, Option] = {}
+        for option in sorted(self._options(free), key=lambda option: option.rank):
+            best.setdefault(option.resource.name, option)
+        return list(best.values())
+
+    def _options(self, free: Callable[[Resource, Node], Share]) -> Iterator[Option]:
+        for resource, terms, nodes in self._fits:
+            if shares := place(self.demand, terms, nodes, partial(free, resource)):
+                formula = terms.rule.seconds if terms.rule else None
+                seconds = formula(cores_of(shares), len(shares)) if formula else None
+                yield Option(resource, terms, shares, seconds)
+
+    def usable_nodes(self) -> Iterable[tuple[str, str]]:
+        return ((r.name, node.name) for r, _, nodes in self._fits for node in nodes)
+
+    def why_refused(self) -> str:
+        """Why no resource can take the task, the telling reasons first."""
+        reasons = sorted(self.refused.items(), key=lambda entry: "not installed" in entry[1])
+        asked = [entry for entry in reasons if self.demand.resource in ("", entry[0])]
+        text = " ".join(f"On {name}, {reason}." for name, reason in asked[:5])
+        return text or "There is no such resource."
+
+    def why_waiting(self, load: Load) -> tuple[str, str]:
+        """A reason code and its words, for a task that found no room."""
+        if not self._fits:
+            return "no_resource", f"No resource can run it at present. {self.why_refused()}"
+        waits = {r.name: self._wait(r, terms, nodes, load) for r, terms, nodes in self._fits}
+        text = "; or ".join(words for _, words in list(waits.values())[:3])
+        return next(iter(waits.values()))[0], f"Waiting for {text}."
+
+    def _wait(
+        self, resource: Resource, terms: Terms, nodes: list[Node], load: Load
+    ) -> tuple[str, str]:
+        name, demand = resource.name, self.demand
+        if resource.pause:
+            return "resource_unavailable", f"{name}, because {resource.pause}"
+        if not place(demand, terms, [node for node in nodes if node.available], whole):
+            return "nodes_unavailable", f"nodes of {name} to come back into service"
+        rooms = [load.free(resource, node) for node in nodes]
+        widest = sorted((room.cores for room in rooms), reverse=True)[: terms.max_nodes]
+        if demand.exclusive:
+            return "waiting_for_node", f"an empty node on {name}"
+        if sum(widest) >= terms.least and demand.gpus > max(room.gpus for room in rooms):
+            return "waiting_for_gpus", f"{count(demand.gpus, 'free GPU')} on {name}"
+        if sum(widest) >= terms.least and (memory_mb := self._least_memory(terms)):
+            return "waiting_for_memory", f"{memory_mb} MB of free memory on {name}"
+        return "waiting_for_cores", f"{count(terms.least, 'free core')} on {name}"
+
+    def _least_memory(self, terms: Terms) -> int:
+        return self.demand.memory_mb or self.demand.memory_mb_per_core * terms.least
+
+    def _too_small(self, terms: Terms, nodes: list[Node]) -> str:
+        demand, width = self.demand, self.demand.nodes or terms.max_nodes
+        if len(nodes) < (demand.nodes or 1):
+            return f"it asks for {demand.nodes} nodes, and only {len(nodes)} can take it"
+        within = "its largest node has" if min(width, len(nodes)) == 1 else f"{width} nodes have"
+        needs = {"cores": terms.least, "memory_mb": self._least_memory(terms), "gpus": demand.gpus}
+        for amount, unit in (("cores", "cores"), ("memory_mb", "MB of memory"), ("gpus", "GPUs")):
+            sizes = sorted((getattr(whole(node), amount) for node in nodes), reverse=True)
+            if sum(sizes[:width]) < needs[amount]:
+                return f"it needs {needs[amount]} {unit}, and {within} {sum(sizes[:width])}"
+        return "no node has the cores, memory and GPUs that it needs, all together"
+
+
+def when_empty(resource: Resource, node: Node) -> Share:
+    return whole(node)

@@ -1,0 +1,107 @@
+"""On what terms a task may use each resource, whatever is running there now."""
+
+from dataclasses import dataclass
+
+from scheduler.planning.limits import limit_for, rule_for
+from scheduler.planning.site import (
+    Demand,
+    Installation,
+    Limit,
+    Node,
+    Person,
+    Resource,
+    Rule,
+    Site,
+)
+
+
+class Unfit(Exception):
+    """The task cannot run there. The message says why."""
+
+
+@dataclass(frozen=True)
+class Terms:
+    """The cores that a task may take on some nodes, all under one limit, rule and installation."""
+
+    installation: Installation
+    limit: Limit
+    rule: Rule | None
+    least: int
+    most: int
+    max_nodes: int
+
+
+def count(number: int, thing: str) -> str:
+    return f"{number} {thing}{'' if number == 1 else 's'}"
+
+
+def terms_on(
+    site: Site, demand: Demand, person: Person, resource: Resource
+) -> tuple[dict[Terms, list[Node]], list[str]]:
+    """The usable nodes by their terms, and why the others are not."""
+    if refusal := _refusal(demand, person, resource):
+        return {}, [refusal]
+    usable: dict[Terms, list[Node]] = {}
+    reasons: dict[str, None] = {}
+    for node in resource.nodes:
+        try:
+            usable.setdefault(_terms(site, demand, resource, node), []).append(node)
+        except Unfit as unfit:
+            reasons[str(unfit)] = None
+    return usable, list(reasons)
+
+
+def _refusal(demand: Demand, person: Person, resource: Resource) -> str:
+    if demand.resource not in ("", resource.name):
+        return f"the task asks for the resource {demand.resource}"
+    versions = [each.version for each in resource.installations if each.package == demand.package]
+    if not versions:
+        return f"{demand.package} is not installed there"
+    if demand.version and demand.version not in versions:
+        has = ", ".join(version or "one without a number" for version in versions)
+        return f"version {demand.version} is not installed there (it has {has})"
+    if person.superuser:
+        return ""
+    if resource.groups is not None and not resource.groups & person.groups:
+        return "it is kept for groups that you are not in"
+    if resource.trusted_groups is not None and not resource.trusted_groups & person.groups:
+        return "it cannot fully confine tasks, so only superusers and its trusted groups may use it"
+    return ""
+
+
+def _terms(site: Site, demand: Demand, resource: Resource, node: Node) -> Terms:
+    if node.name in demand.avoid_nodes or (demand.use_nodes and node.name not in demand.use_nodes):
+        raise Unfit("the task's options leave out its nodes")
+    installation = _installation(demand, resource, node)
+    limit, rule = limit_for(site, demand.package, node), rule_for(site, demand, resource, node)
+    if rule and rule.ban:
+        raise Unfit(f"the launch rule {rule.name!r} bans it")
+    if not (limit.max_cores and limit.max_nodes):
+        raise Unfit(f"{limit.label} forbids it")
+    least = max(demand.min_cores, demand.nodes or 1)
+    if (demand.nodes or 1) > limit.max_nodes:
+        raise Unfit(f"it asks for {demand.nodes} nodes, more than {limit.label} allows")
+    if least > limit.max_cores:
+        raise Unfit(f"it asks for {least} cores, more than {limit.label} allows")
+    most = min(limit.max_cores, demand.max_cores or limit.max_cores)
+    if rule and rule.cores:
+        if rule.cores < least:
+            gives = count(rule.cores, "core")
+            raise Unfit(
+                f"it asks for {least} cores, but the launch rule {rule.name!r} gives {gives}"
+            )
+        least = most = min(most, rule.cores)
+    elif rule and rule.all_free_cores:
+        least = max(least, min(rule.min_cores, most))
+    return Terms(installation, limit, rule, least, most, 1 if demand.one_node else limit.max_nodes)
+
+
+def _installation(demand: Demand, resource: Resource, node: Node) -> Installation:
+    for each in resource.installations:
+        if (
+            each.package == demand.package
+            and demand.version in ("", each.version)
+            and (not each.nodes or node.name in each.nodes)
+        ):
+            return each
+    raise Unfit(f"{demand.package} is not installed on the node {node.name}")
