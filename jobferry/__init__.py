@@ -1,0 +1,1 @@
+"""What users import and type: the REST client and the command line."""

@@ -1,0 +1,3 @@
+from jobferry.cli import main
+
+main()

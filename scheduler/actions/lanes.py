@@ -1,0 +1,75 @@
+"""Sorts queued tasks into lanes, so that a pass reads the head of each and not the whole queue."""
+
+from collections.abc import Iterable
+from dataclasses import asdict
+from typing import Any
+
+from scheduler.catalog.package import Package
+from scheduler.models import Lane, Task
+from scheduler.models.packages import digest_of
+from scheduler.planning.limits import fact
+from scheduler.planning.site import Demand, Site
+
+
+def tested_facts(site: Site, package: str) -> list[str]:
+    return sorted({r.fact for r in site.rules if r.fact and r.package in ("", package.lower())})
+
+
+def demand_of(task: Task, spec: Package, site: Site) -> Demand:
+    """What the task asks for goes before what its input says, and that before the package."""
+    sizing, options = task.sizing, task.options
+    least = task.min_cores or 1
+    wanted = task.max_cores or (sizing.get("cores") and max(sizing["cores"], least))
+    memories = [  # in all, or for each core
+        (task.memory_mb, 0),
+        (sizing.get("memory_mb"), 0),
+        (0, sizing.get("memory_mb_per_core")),
+        (0, spec.memory_mb_per_core),
+        (spec.memory_mb, 0),
+    ]
+    memory = next(filter(any, memories), (0, 0))
+    tested = tested_facts(site, task.package)
+    facts = {fact(name, value) for name, value in task.params.items()} if tested else set()
+    return Demand(
+        package=task.package.lower(),
+        method=task.method,
+        version=task.version,
+        facts=tuple(each for each in tested if each in facts),
+        min_cores=least,
+        max_cores=min(filter(None, [wanted, sizing.get("core_cap")]), default=None),
+        nodes=task.nodes,
+        one_node=spec.parallel == "threads",
+        memory_mb=memory[0] or 0,
+        memory_mb_per_core=memory[1] or 0,
+        gpus=task.gpus,
+        resource=task.resource,
+        exclusive=options.get("exclusive", False),
+        use_nodes=tuple(options.get("nodes", ())),
+        avoid_nodes=tuple(options.get("avoid_nodes", ())),
+    )
+
+
+def stored_demand(lane: Lane) -> Demand:
+    fields: dict[str, Any] = {
+        k: tuple(v) if isinstance(v, list) else v for k, v in lane.demand.items()
+    }
+    return Demand(**fields)
+
+
+def assign(tasks: Iterable[tuple[Task, Demand]], site: Site) -> None:
+    """Set each task's lane, without saving the task. Call it inside `writing`."""
+    members: dict[tuple[int, str, str, Demand], list[Task]] = {}
+    for task, demand in tasks:
+        members.setdefault((task.owner_id, task.priority, task.definition_id, demand), []).append(
+            task
+        )
+    for (owner, priority, definition, demand), alike in members.items():
+        fields = {
+            "owner_id": owner,
+            "priority": priority,
+            "demand": asdict(demand),
+            "tested_facts": tested_facts(site, demand.package),
+        }
+        lane, _ = Lane.objects.get_or_create(key=digest_of([definition, fields]), defaults=fields)
+        for task in alike:
+            task.lane = lane

@@ -1,0 +1,110 @@
+"""The shape of a task as it is submitted. docs/api.md describes each field."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+from scheduler.catalog.package import Megabytes, RelativePath
+
+MOST_FILES = 10_000
+
+Name = Annotated[str, Field(max_length=200)]
+Count = Annotated[int, Field(ge=1, le=1_000_000)]
+Seconds = Annotated[float, Field(ge=0, le=10 * 365 * 86400)]
+
+
+class Shape(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True, frozen=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _null_means_left_out(cls, data: Any) -> Any:
+        return {k: v for k, v in data.items() if v is not None} if isinstance(data, dict) else data
+
+
+class Source(Shape):
+    file: Annotated[int, Field(ge=0, lt=2**63, strict=False)] | None = None
+    name: RelativePath | None = None
+    text: str | None = None
+    url: Annotated[str, Field(max_length=8000)] | None = None
+    rename: RelativePath | None = Field(None, alias="as")
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if sum(each is not None for each in (self.file, self.text, self.url)) != 1:
+            raise ValueError("Give one of {file: ID}, {name, text} and {url}")
+        if self.text is not None and not (self.name or self.rename):
+            raise ValueError("Give the text a `name`")
+        return self
+
+
+class Cores(Shape):
+    min: Count = 1
+    max: Count | None = None
+
+    @model_validator(mode="after")
+    def _in_order(self) -> Self:
+        if self.max is not None and self.max < self.min:
+            raise ValueError("`max` must be at least `min`")
+        return self
+
+
+def _exact_cores(value: Any) -> Any:
+    if isinstance(value, dict):
+        return value
+    if type(value) is not int or value < 1:
+        raise ValueError("Give a whole number of 1 or more, or {min, max}")
+    return {"min": value, "max": value}
+
+
+def _listed(value: Any) -> Any:
+    """Extra files may come as a mapping from path to source."""
+    if isinstance(value, dict) and all(isinstance(each, dict) for each in value.values()):
+        return [{**source, "as": path} for path, source in value.items()]
+    return value
+
+
+class Options(Shape):
+    queue: Name = ""
+    account: Name = ""
+    template: Name = ""
+    exclusive: bool = False
+    nodes: list[Name] = Field(default_factory=list, max_length=10_000)
+    avoid_nodes: list[Name] = Field(default_factory=list, max_length=10_000)
+
+
+class TaskRequest(Shape):
+    package: Name
+    name: Name = ""
+    method: Name = ""
+    version: Annotated[str, Field(max_length=100)] = ""
+    params: dict[str, Any] = Field(default_factory=dict)
+    inputs: dict[str, Source] = Field(default_factory=dict)
+    files: Annotated[list[Source], BeforeValidator(_listed)] = Field(
+        default_factory=list, max_length=MOST_FILES
+    )
+    outputs: list[Name] = Field(default_factory=list, max_length=1000)
+    cores: Annotated[Cores, BeforeValidator(_exact_cores)] | None = None
+    nodes: Count | None = None
+    memory_mb: Megabytes | None = None
+    gpus: Annotated[int, Field(ge=0, le=1_000_000)] = 0
+    wall_time: Annotated[Seconds, Field(gt=0)] | None = None
+    resource: Name = ""
+    options: Options = Options()
+    retries: Annotated[int, Field(ge=0, le=100)] = 0
+    preemptible: bool = False
+    priority: Literal["low", "normal", "high", "urgent"] = "normal"
+    not_before: Seconds | None = None
+    deadline: Seconds | None = None
+    launch: Literal["auto", "manual"] = "auto"
+    project: Name = ""
+    tags: list[Name] = Field(default_factory=list, max_length=100)
+    metadata: dict[str, Any] = Field(default_factory=dict)
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.deadline is not None and self.deadline < (self.not_before or 0):
+            raise ValueError("`deadline` must not come before `not_before`")
+        if self.cores and self.cores.max and self.cores.max < (self.nodes or 1):
+            raise ValueError("`cores` is the total, so it must be at least `nodes`")
+        return self

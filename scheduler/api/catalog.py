@@ -1,0 +1,79 @@
+"""The catalog: users read it without its secrets, and admins write it."""
+
+from typing import Any
+
+from django.db.models import Model, QuerySet
+from django.shortcuts import get_object_or_404
+from rest_framework.permissions import SAFE_METHODS, IsAuthenticated
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.viewsets import GenericViewSet
+
+from scheduler.actions.entries import Entry
+from scheduler.actions.inspect import inspect_new
+from scheduler.api.authentication import caller
+from scheduler.api.creating import created
+from scheduler.models.writing import writing
+from scheduler.problems import check_storable
+
+
+class AdminsWrite(IsAuthenticated):
+    message = "Only admins may change the catalog."
+
+    def has_permission(self, request: Request, view: Any) -> bool:
+        signed_in = super().has_permission(request, view)
+        return signed_in and (request.method in SAFE_METHODS or caller(request).is_superuser)
+
+
+class Entries(GenericViewSet[Any]):
+    """A row is found by its id or, where its key is a name, by that."""
+
+    kind: type[Entry]
+    related: tuple[str, ...] = ()
+    permission_classes = [AdminsWrite]
+    lookup_value_regex = "[A-Za-z0-9][^/\\x00]*"
+
+    def get_queryset(self) -> QuerySet[Any]:
+        return self.kind.rows().prefetch_related(*self.related)
+
+    def get_object(self) -> Model:
+        key, rows = self.kwargs["pk"], self.get_queryset()
+        if key.isascii() and key.isdigit():
+            return get_object_or_404(rows, pk=int(key[:20]))  # type: ignore[no-any-return]
+        named = rows.filter(name__iexact=key) if self.kind.key == ("name",) else rows.none()
+        return get_object_or_404(named)  # type: ignore[no-any-return]
+
+    def shown(self, rows: list[Any]) -> list[dict[str, Any]]:
+        hidden = () if caller(self.request).is_superuser else self.kind.secret
+        entries = self.kind(rows, many=True).data
+        return [{k: v for k, v in entry.items() if k not in hidden} for entry in entries]
+
+    def list(self, request: Request) -> Response:
+        return self.get_paginated_response(
+            self.shown([*(self.paginate_queryset(self.get_queryset()) or [])])
+        )
+
+    def retrieve(self, request: Request, pk: str) -> Response:
+        return Response(self.shown([self.get_object()])[0])
+
+    def create(self, request: Request) -> Response:
+        return created(request, request.data, lambda: self._write)
+
+    def update(self, request: Request, pk: str) -> Response:
+        return Response(self._write(existing=True))
+
+    def partial_update(self, request: Request, pk: str) -> Response:
+        return Response(self._write(existing=True, partial=True))
+
+    def destroy(self, request: Request, pk: str) -> Response:
+        with writing():
+            self.get_object().delete()
+        return Response(status=204)
+
+    def _write(self, existing: bool = False, partial: bool = False) -> dict[str, Any]:
+        check_storable(self.request.data)
+        with writing():
+            row = self.get_object() if existing else None
+            row = self.kind.write(self.kind.values(self.request.data, partial), row, partial)
+        inspect_new()
+        return self.shown([self.get_queryset().get(pk=row.pk)])[0]

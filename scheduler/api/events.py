@@ -1,0 +1,16 @@
+from rest_framework.decorators import api_view
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from scheduler.api.authentication import caller
+from scheduler.api.paging import MOST_ROWS, number_in
+from scheduler.models import Event
+
+
+@api_view(["GET"])
+def feed(request: Request) -> Response:
+    after = number_in(request, "after") or 0
+    limit = min(number_in(request, "limit") or MOST_ROWS, 10 * MOST_ROWS)
+    events = Event.objects.visible_to(caller(request)).filter(id__gt=after).order_by("id")
+    results = list(events.values("id", "kind", "task", "resource", "state", "at")[:limit])
+    return Response({"results": results, "cursor": str(results[-1]["id"] if results else after)})

@@ -1,0 +1,36 @@
+from django.urls import path, re_path
+from rest_framework.routers import SimpleRouter
+
+from scheduler.actions.catalog import SECTIONS
+from scheduler.api import events, files, refusals, tasks
+from scheduler.api.catalog import Entries
+
+_RELATED = {
+    "resources": ("nodes",),
+    "nodes": ("resource",),
+    "installations": ("package", "resource"),
+    "launch_rules": ("resource",),
+}
+
+router = SimpleRouter()
+for section, kind in SECTIONS.items():
+    view = type(kind.__name__, (Entries,), {"kind": kind, "related": _RELATED.get(section, ())})
+    router.register(section.replace("_", "-"), view, section)
+
+app_name = "api"
+urlpatterns = [
+    path("tasks/", tasks.TaskList.as_view(), name="tasks"),
+    path("tasks/<int:pk>/", tasks.detail, name="task"),
+    path("tasks/<int:pk>/stdout", files.log, {"name": "stdout"}, name="stdout"),
+    path("tasks/<int:pk>/stderr", files.log, {"name": "stderr"}, name="stderr"),
+    path("tasks/<int:pk>/files/", files.listing, name="outputs"),
+    path("tasks/<int:pk>/files/<path:path>", files.output, name="output"),
+    path("tasks/<int:pk>/<slug:verb>/", tasks.change, name="change"),
+    path("files/", files.upload, name="files"),
+    path("files/<int:pk>/", files.detail, name="file"),
+    path("files/<int:pk>/content", files.detail, {"content": True}, name="content"),
+    path("quotes/", tasks.quotes, name="quotes"),
+    path("events/", events.feed, name="events"),
+    *router.urls,
+    re_path("", refusals.no_such_route),
+]

@@ -1,0 +1,201 @@
+"""Drive: one pass for one resource. Read what changed, then launch, cancel and release."""
+
+import base64
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+
+from django.conf import settings
+from django.utils import timezone
+
+from providers.interface import Provider, ProviderError, Report
+from providers.runner.folder import LOGS
+from providers.runner.protocol import Hold, Record
+from scheduler.actions import inspect, settle
+from scheduler.cycle.launch import offers
+from scheduler.cycle.lease import Lease
+from scheduler.models import Attempt, Event, File, Outcome, Phase, Resource, State
+from scheduler.models.attempts import Stop
+from scheduler.models.passes import PLAN, TRANSFER, bell_path, pass_name, wake
+from scheduler.models.transitions import Moves, moving
+from scheduler.models.writing import on_postgresql, update_rows
+from scheduler.planning.placement import UNKNOWN_MEMORY_MB
+from scheduler.storage import files
+from scheduler.storage.outputs import stored_name
+
+INSPECT_EVERY = timedelta(minutes=10)
+LONGEST_WAIT = timedelta(seconds=4)  # at a runner; then the task comes back to be planned anew
+
+
+@dataclass
+class Orders:
+    """What to tell the resource, once the pass's changes are committed."""
+
+    launch: list[Attempt] = field(default_factory=list)
+    withdraw: list[str] = field(default_factory=list)
+    cancel: list[str] = field(default_factory=list)
+    release: list[str] = field(default_factory=list)
+
+
+def drive(lease: Lease, resource: Resource) -> float:
+    if on_postgresql() and not _is_ours(lease, resource):
+        return 0
+    provider = resource.connect(lease.fence, (str(bell_path()), f"{lease.name}\n"))
+    try:
+        if not resource.inspected_at or timezone.now() - resource.inspected_at > INSPECT_EVERY:
+            inspection = provider.inspect()
+            with lease.writing():
+                inspect.record(resource, inspection)
+        report = provider.poll()
+        with lease.writing(), moving() as move:
+            _note_problem(resource, report.problem)
+            orders = _Reconciler(resource, provider, report, move).run()
+        _send(provider, resource, orders)
+    except ProviderError as error:
+        # Silence is not an outcome: only attempts that never left us are touched.
+        with lease.writing(), moving() as move:
+            _note_problem(resource, str(error))
+            unsent = Attempt.objects.active().filter(resource=resource, journal="")
+            settle.without_record(list(unsent.select_related("task")), Outcome.WITHDRAWN, move)
+        raise
+    soon = report.waiting or orders.launch or report.problem
+    return min(provider.settings.poll_seconds, 1) if soon else provider.settings.poll_seconds
+
+
+def _is_ours(lease: Lease, resource: Resource) -> bool:
+    if not resource.host:
+        with lease.writing():
+            Resource.objects.filter(pk=resource.pk, host="").update(host=settings.HOST_NAME)
+        resource.refresh_from_db()
+    return bool(resource.host == settings.HOST_NAME)
+
+
+def _note_problem(resource: Resource, problem: str) -> None:
+    if problem != resource.problem:
+        Resource.objects.filter(pk=resource.pk).update(problem=problem)
+        if not (problem and resource.problem):
+            state = "down" if problem else "up"
+            Event.objects.create(
+                kind="resource", resource=resource.name, state=state, at=timezone.now()
+            )
+        resource.problem = problem
+        wake(PLAN)
+
+
+def _send(provider: Provider, resource: Resource, orders: Orders) -> None:
+    if orders.cancel:
+        provider.cancel(orders.cancel)
+    if orders.withdraw:
+        provider.withdraw(orders.withdraw)
+    if orders.launch:
+        sizes = resource.nodes.values_list("name", "cores", "memory_mb", "gpus")
+        nodes = [
+            Hold(node=n, cores=c, memory_mb=m or UNKNOWN_MEMORY_MB, gpus=g) for n, c, m, g in sizes
+        ]
+        provider.launch(offers(orders.launch), nodes)
+    if orders.release:
+        provider.release(orders.release)
+
+
+class _Reconciler:
+    """Compares our open attempts with what the resource holds, inside one transaction."""
+
+    def __init__(self, resource: Resource, provider: Provider, report: Report, move: Moves) -> None:
+        self.resource, self.report, self.move = resource, report, move
+        self.grace = timedelta(seconds=provider.settings.grace_seconds)
+        self.orders = Orders()
+
+    def run(self) -> Orders:
+        report, orders = self.report, self.orders
+        rows = Attempt.objects.open().filter(resource=self.resource)
+        news, absent, open_names = [], [], set()
+        for id_, name, phase, stop, at in rows.values_list(
+            "id", "name", "phase", "stop", "created_at"
+        ):
+            open_names.add(name)
+            if phase == Phase.COLLECTING:
+                continue
+            if name in report.ended or (name in report.running and phase == Phase.PLANNED):
+                news.append(id_)
+            elif name not in report.running and name not in report.waiting:
+                absent.append(id_)
+            if name in report.running or name in report.waiting:
+                if stop == Stop.CANCEL:
+                    orders.cancel.append(name)
+                elif name in report.waiting and (stop or self.move.now - at > LONGEST_WAIT):
+                    orders.withdraw.append(name)
+        self._take_news(_load(news))
+        self._look_after(_load(absent))
+        # A name that the database does not know keeps its folder: it may hold the only copy.
+        others = list({*report.ended, *report.running, *report.waiting} - open_names)[:10_000]
+        closed = Attempt.objects.filter(name__in=others, phase=Phase.CLOSED)
+        for name in closed.values_list("name", flat=True):
+            (orders.release if name in report.ended else orders.cancel).append(name)
+        return orders
+
+    def _moment(self, theirs: float, earliest: datetime) -> datetime:
+        """A moment on the resource's clock, as an age, so that the two clocks need not agree."""
+        return max(self.move.now - timedelta(seconds=max(self.report.now - theirs, 0)), earliest)
+
+    def _take_news(self, attempts: list[Attempt]) -> None:
+        endings: list[tuple[Attempt, settle.Ending]] = []
+        outputs: list[File] = []
+        for attempt in attempts:
+            record = self.report.ended.get(attempt.name) or self.report.running[attempt.name]
+            if "started" in record and attempt.phase == Phase.PLANNED:
+                self._started(attempt, record)
+            if attempt.name not in self.report.ended:
+                continue
+            attempt.ended_at = self._moment(
+                record["ended"], attempt.started_at or attempt.created_at
+            )
+            attempt.record = {key: value for key, value in record.items() if key != "files"}
+            attempt.phase = Phase.COLLECTING
+            if "files" in record or "started" not in record:
+                small = _small_files(attempt, record)
+                outputs += small.values()
+                endings.append((attempt, settle.read_ending(attempt, small)))
+                self.orders.release.append(attempt.name)
+        File.objects.bulk_create(outputs)
+        settle.settle(endings, self.move)
+        update_rows([a for a in attempts if a.phase != Phase.CLOSED], settle.SAVED)
+        if any(attempt.phase == Phase.COLLECTING for attempt in attempts):
+            wake(PLAN, pass_name(TRANSFER, self.resource.pk))
+
+    def _started(self, attempt: Attempt, record: Record) -> None:
+        attempt.phase, attempt.ahead_seconds = Phase.RUNNING, None
+        attempt.started_at = self._moment(record["started"], attempt.created_at)
+        task = attempt.task
+        why = (task.reason_code, task.reason) if attempt.stop == Stop.CANCEL else ("", "")
+        self.move(task, State.RUNNING, *why, at=attempt.started_at)
+
+    def _look_after(self, absent: list[Attempt]) -> None:
+        """Send, take back or give up the attempts that the resource does not hold."""
+        now, journal = self.move.now, self.report.journal
+        unwanted, missing = [], []
+        for attempt in absent:
+            if attempt.journal not in ("", journal) or attempt.phase == Phase.RUNNING:
+                attempt.missing_since = attempt.missing_since or now
+                missing.append(attempt)
+            elif attempt.stop or self.report.problem:
+                unwanted.append(attempt)
+            else:
+                self.orders.launch.append(attempt)
+        settle.without_record(unwanted, Outcome.WITHDRAWN, self.move)
+        update_rows(missing, ["missing_since"])
+        lost = [a for a in missing if a.missing_since and now - a.missing_since >= self.grace]
+        settle.without_record(lost, Outcome.LOST, self.move)
+        sending = Attempt.objects.filter(pk__in=[attempt.pk for attempt in self.orders.launch])
+        sending.update(journal=journal, sent_at=now)
+
+
+def _load(ids: list[int]) -> list[Attempt]:
+    return list(Attempt.objects.select_related("task").in_bulk(ids).values())
+
+
+def _small_files(attempt: Attempt, record: Record) -> dict[str, File]:
+    small = {}
+    for path, data in record.get("files", {}).items():
+        if data or path not in LOGS:  # an empty log needs no row
+            small[path] = files.store([base64.b64decode(data)], stored_name(path))
+            small[path].attempt_id = attempt.pk
+    return small

@@ -1,0 +1,47 @@
+"""Fetch: download `{url}` inputs into the store, so that their tasks can be planned."""
+
+from django.utils import timezone
+
+from scheduler.actions.inputs import Inputs, save_files
+from scheduler.cycle.lease import Lease
+from scheduler.models import File, State, Task
+from scheduler.models.passes import PLAN, wake
+from scheduler.models.transitions import earliest_start, moving
+from scheduler.models.writing import update_rows
+from scheduler.problems import Refused
+from scheduler.storage import files, urls
+
+IDLE_SECONDS = 60.0
+MOST_TASKS = 200
+
+
+def fetch(lease: Lease) -> float:
+    waiting = Task.objects.filter(state=State.QUEUED, lane=None, ready_at=None)
+    tasks = list(waiting.order_by("id").select_related("owner")[:MOST_TASKS])
+    downloads: dict[tuple[object, ...], File] = {}
+    for task in lease.through(tasks):
+        inputs, failure = Inputs(task.owner), ""
+        entries = list(task.inputs.select_related("file", "working"))
+        try:
+            for entry in (entry for entry in entries if entry.file is None):
+                key = (task.owner_id, task.created_at, entry.url)  # once for one submission
+                if key not in downloads:
+                    chunks = lease.through(urls.download(entry.url))
+                    downloads[key] = files.store(chunks, entry.path)
+                inputs.attach(entry, task.spec, downloads[key])
+            inputs.measure(task, task.spec, entries)
+        except (urls.Forbidden, urls.Unreachable, Refused) as error:
+            failure = f"An input could not be fetched and used. {error}"
+        with lease.writing(), moving() as move:
+            still = waiting.filter(pk=task.pk).first()
+            if still and failure:
+                move(still, State.FAILED, "input_unavailable", failure)
+            elif still:
+                save_files(entries)
+                for entry in entries:
+                    entry.file, entry.working = entry.file, entry.working  # now that they have ids
+                update_rows(entries, ["file", "working"])
+                task.ready_at = earliest_start(task, timezone.now())
+                update_rows([task], ["sizing", "ready_at"])
+                wake(PLAN)
+    return 0 if tasks else IDLE_SECONDS

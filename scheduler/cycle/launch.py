@@ -1,0 +1,186 @@
+"""From a decision to an attempt with its exact launch, and from an attempt to a runner's offer."""
+
+import base64
+import secrets
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from typing import Any
+
+from providers.runner.protocol import Input, Offer
+from scheduler.actions.inputs import values_of
+from scheduler.catalog import commands, results, sizing
+from scheduler.catalog.templates import TemplateFailed, Values, render
+from scheduler.models import (
+    Allocation,
+    Attempt,
+    Estimation,
+    File,
+    Installation,
+    Priority,
+    State,
+    Task,
+    TaskInput,
+)
+from scheduler.models.passes import DRIVE, pass_name, wake
+from scheduler.models.transitions import moving
+from scheduler.planning.options import Option
+from scheduler.planning.placement import whole
+from scheduler.planning.planner import Decision
+from scheduler.storage import files
+
+UNKNOWN_MB_PER_CORE = 1000  # what a program is told on a node whose memory is not known
+
+
+def create_attempts(decisions: Sequence[Decision], planning_seconds: float) -> bool:
+    """Call it inside `writing`. False if a task had to fail instead."""
+    if not decisions:
+        return True
+    ids = [decision.task for decision in decisions]
+    tasks, inputs = Task.objects.in_bulk(ids), defaultdict(list)
+    for entry in TaskInput.objects.filter(task__in=ids).select_related("working"):
+        inputs[entry.task_id].append(entry)
+    installations = Installation.objects.in_bulk(
+        {d.option.terms.installation.id for d in decisions}
+    )
+    made: list[tuple[Attempt, Option]] = []
+    with moving() as move:
+        for decision in decisions:
+            task, option = tasks[decision.task], decision.option
+            installation = installations[option.terms.installation.id]
+            try:
+                launch = _launch(task, inputs[task.pk], installation, option, move.now)
+            except (TemplateFailed, OSError) as error:
+                move(task, State.FAILED, "bad_command", f"Its command cannot be built: {error}.")
+                continue
+            launch["rank"] = [
+                -Priority.values.index(task.priority),
+                bool(decision.ahead_seconds),
+                task.pk,
+            ]
+            launch["planning"] = planning_seconds / len(decisions)
+            made.append((_attempt(task, decision, launch, move.now), option))
+            move(task, State.SCHEDULED, "starting", f"Starting on {option.resource.name}.")
+    Attempt.objects.bulk_create([attempt for attempt, _ in made])
+    Allocation.objects.bulk_create(row for attempt, _ in made for row in _allocations(attempt))
+    Estimation.objects.bulk_create(
+        _estimation(*each) for each in made if each[1].seconds is not None
+    )
+    wake(*{pass_name(DRIVE, option.resource.id) for _, option in made})
+    return len(made) == len(decisions)
+
+
+def _attempt(task: Task, decision: Decision, launch: dict[str, Any], now: datetime) -> Attempt:
+    option = decision.option
+    task.attempt_count += 1
+    assert task.lane_id is not None
+    return Attempt(
+        task_id=task.pk,
+        number=task.attempt_count,
+        name=f"{task.pk}-{task.attempt_count}-{secrets.token_hex(4)}",
+        resource_id=option.resource.id,
+        resource_name=option.resource.name,
+        version=option.terms.installation.version,
+        cores=option.cores,
+        launch=launch,
+        lane_id=task.lane_id,
+        ahead_seconds=decision.ahead_seconds,
+        created_at=now,
+    )
+
+
+def _allocations(attempt: Attempt) -> Iterator[Allocation]:
+    for hold, cores in zip(attempt.launch["holds"], attempt.launch["cores"], strict=True):
+        yield Allocation(
+            attempt_id=attempt.pk, **{**hold, "cores": cores}, held_cores=hold["cores"]
+        )
+
+
+def _estimation(attempt: Attempt, option: Option) -> Estimation:
+    assert option.terms.rule and option.seconds is not None
+    return Estimation(
+        task_id=attempt.task_id,
+        resource=option.resource.name,
+        cores={share.node: share.cores for share in option.shares},
+        seconds=option.seconds,
+        source=f"launch rule {option.terms.rule.name!r}",
+        created_at=attempt.created_at,
+    )
+
+
+def _launch(
+    task: Task, inputs: list[TaskInput], installation: Installation, option: Option, now: datetime
+) -> dict[str, Any]:
+    spec, installed = task.spec, installation.installed
+    placed = list(zip(option.shares, option.nodes(), strict=True))
+    reserved = sum(share.memory_mb for share in option.shares)
+    fair = sum(n.memory_mb * s.cores // n.cores or UNKNOWN_MB_PER_CORE * s.cores for s, n in placed)
+    asked = values_of(task, spec, inputs)
+    grant = {"cores": option.cores, "nodes": len(placed), "memory_mb": reserved or fair}
+    values = asked | grant | {"program": installed.program}
+    staged, edits = _working_copies(task, inputs, values)
+    exclusive = task.options.get("exclusive")
+    return {
+        "commands": commands.build(spec, installed, values),
+        "env": commands.environment(spec, installed, values) | {"JOBFERRY_TASK": str(task.pk)},
+        "inputs": staged,
+        "edits": edits,
+        "slots": asked["inputs"],
+        "cores": [share.cores for share in option.shares],
+        "holds": [vars(s) | ({"cores": n.cores} if exclusive else {}) for s, n in placed],
+        "harvest": {
+            "inputs": [entry["path"] for entry in staged],
+            "stamp": int(now.timestamp()) - 3600,
+            "keep": task.outputs or spec.outputs,
+            "discard": spec.discard,
+            "needed": results.wanted_files(spec, asked),
+        },
+        "wall_time": task.wall_time,
+        "memory_mb": reserved or sum(whole(node).memory_mb for _, node in placed),
+        "large_stack": spec.large_stack,
+        "programs": commands.programs(spec, installed, task.method),
+        "readable": [*installation.readable, *commands.search_folders(installed)],
+    }
+
+
+def _working_copies(
+    task: Task, inputs: list[TaskInput], values: Values
+) -> tuple[list[dict[str, Any]], list[dict[str, str]]]:
+    """Each file for the task's folder with its checksum, and the lines changed to fit the grant."""
+    copies: dict[str, File] = {}
+    edits: list[dict[str, str]] = []
+    for entry in inputs:
+        assert entry.working
+        copies[entry.path] = entry.working
+        if (slot := task.spec.inputs.get(entry.slot)) and slot.sizes:
+            content, changes = sizing.rewrite(
+                slot, files.head_of(entry.working, sizing.READ_BYTES), values
+            )
+            if changes:
+                copies[entry.path] = files.store([content], entry.path)
+                edits += ({"file": entry.path, **change} for change in changes)
+    for path, template in task.spec.files.items():
+        copies[path] = files.store([render(template, values).encode()], path)
+    for file in copies.values():
+        if file.pk is None:
+            file.save()
+    return [{"path": p, "file": f.pk, "sha256": f.sha256} for p, f in copies.items()], edits
+
+
+def offers(attempts: Sequence[Attempt]) -> list[Offer]:
+    ids = {entry["file"] for attempt in attempts for entry in attempt.launch["inputs"]}
+    stored = File.objects.in_bulk(ids)
+    made: list[Any] = []
+    for attempt in attempts:
+        offer = {key: attempt.launch.get(key) for key in Offer.__annotations__}
+        inputs = [
+            _input(entry["path"], stored[entry["file"]]) for entry in attempt.launch["inputs"]
+        ]
+        made.append(offer | {"name": attempt.name, "inputs": inputs})
+    return made
+
+
+def _input(path: str, file: File) -> Input:
+    if file.data is None:
+        return {"path": path, "source": str(files.path_of(file.sha256))}
+    return {"path": path, "data": base64.b64encode(file.data).decode()}

@@ -1,0 +1,92 @@
+"""Plan: read a snapshot, call the pure planner, and store its decisions as attempts."""
+
+import time
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+
+from django.db.models import Min, OuterRef, Subquery
+from django.utils import timezone
+
+from scheduler.actions import lanes
+from scheduler.actions.snapshot import read_held, read_person, read_site
+from scheduler.cycle.launch import create_attempts
+from scheduler.cycle.lease import Lease
+from scheduler.models import Lane, Priority, State, Task
+from scheduler.models.writing import update_rows
+from scheduler.planning import planner
+from scheduler.planning.site import Site
+
+IDLE_SECONDS = 30.0
+MOST_ADMITTED = 2000
+RECENT = timedelta(seconds=3)  # a lane's tasks count as short only while they keep finishing
+
+
+def plan(lease: Lease) -> float:
+    with lease.writing():
+        began, now, site = time.perf_counter(), timezone.now(), read_site()
+        again_in = _admit(site, now)
+        rows = _waiting_lanes()
+        stale = [r for r in rows if r.tested_facts != lanes.tested_facts(site, r.demand["package"])]
+        if stale:  # launch rules now test other parameters, so these tasks may no longer be alike
+            Task.objects.filter(state=State.QUEUED, lane__in=stale).update(lane=None)
+            return 0
+        if not rows:
+            return again_in
+        waiting = [_lane(row, now) for row in rows]
+        made = planner.plan(site, waiting, read_held(), now.timestamp())
+        if not create_attempts(made.decisions, time.perf_counter() - began):
+            again_in = 0  # some failed, and left their room unused
+        changed = [row for row in rows if made.waits.get(row.pk, _why(row)) != _why(row)]
+        for row in changed:
+            row.reason_code, row.reason = made.waits[row.pk]
+        update_rows(changed, ["reason_code", "reason"])
+    return 0 if len(made.decisions) == planner.MOST_DECISIONS else again_in
+
+
+def _why(row: Lane) -> tuple[str, str]:
+    return row.reason_code, row.reason
+
+
+def _admit(site: Site, now: datetime) -> float:
+    """Put into lanes the tasks whose time has come. Gives the seconds until the next one's."""
+    outside = Task.objects.filter(state=State.QUEUED, lane=None)
+    first = outside.aggregate(first=Min("ready_at"))["first"]
+    if first is None:
+        return IDLE_SECONDS
+    if first > now:
+        return min(float((first - now).total_seconds()), IDLE_SECONDS)
+    tasks = list(outside.filter(ready_at__lte=now).order_by("id")[:MOST_ADMITTED])
+    lanes.assign(((task, lanes.demand_of(task, task.spec, site)) for task in tasks), site)
+    update_rows(tasks, ["lane"])
+    return 0
+
+
+def _waiting_lanes() -> list[Lane]:
+    head = Task.objects.filter(state=State.QUEUED, lane=OuterRef("pk")).order_by("id")[:1]
+    rows = Lane.objects.annotate(
+        head=Subquery(head.values("id")), head_since=Subquery(head.values("ready_at"))
+    )
+    return list(rows.exclude(head=None).select_related("owner").prefetch_related("owner__groups"))
+
+
+def _lane(row: Lane, now: datetime) -> planner.Lane:
+    recent = row.recent_at is not None and now - row.recent_at < RECENT
+    return planner.Lane(
+        id=row.pk,
+        demand=lanes.stored_demand(row),
+        person=read_person(row.owner),
+        tasks=_queue(row.pk, vars(row)["head"]),
+        priority=Priority.values.index(row.priority),
+        waiting_since=vars(row)["head_since"].timestamp(),
+        recent_seconds=row.recent_seconds if recent else None,
+    )
+
+
+def _queue(lane: int, head: int) -> Iterator[int]:
+    """The lane's tasks, read only as far as the planner goes."""
+    queue = Task.objects.filter(state=State.QUEUED, lane=lane).order_by("id")
+    batch, size = [head], 64
+    while batch:
+        yield from batch
+        batch = list(queue.filter(id__gt=batch[-1]).values_list("id", flat=True)[:size])
+        size *= 4

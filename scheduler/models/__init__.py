@@ -1,0 +1,45 @@
+"""One file for each group of models. State changes and wake-ups live here too."""
+
+from scheduler.models import changes  # noqa: F401  (connects its signals)
+from scheduler.models.accounts import IdempotencyKey, Token, User
+from scheduler.models.attempts import Allocation, Attempt, Outcome, Phase
+from scheduler.models.events import Event
+from scheduler.models.files import File, TaskInput
+from scheduler.models.limits import LaunchRule, PackLimit
+from scheduler.models.measurements import Estimation, Sample, TimeMeasurement
+from scheduler.models.packages import Definition, Installation, Package, Seed
+from scheduler.models.passes import Pass
+from scheduler.models.resources import Credential, Job, Node, Resource
+from scheduler.models.tasks import Lane, Priority, State, Task, Workflow
+
+__all__ = [
+    "Allocation",
+    "Attempt",
+    "Credential",
+    "Definition",
+    "Estimation",
+    "Event",
+    "File",
+    "IdempotencyKey",
+    "Installation",
+    "Job",
+    "Lane",
+    "LaunchRule",
+    "Node",
+    "Outcome",
+    "PackLimit",
+    "Package",
+    "Pass",
+    "Phase",
+    "Priority",
+    "Resource",
+    "Sample",
+    "Seed",
+    "State",
+    "Task",
+    "TaskInput",
+    "TimeMeasurement",
+    "Token",
+    "User",
+    "Workflow",
+]

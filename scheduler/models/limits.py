@@ -1,0 +1,109 @@
+from django.core.exceptions import ValidationError
+from django.core.validators import MinValueValidator
+from django.db import models
+from django.db.models.functions import Lower
+
+from scheduler.catalog import templates
+from scheduler.models.checks import A_MILLION, NAME, SoftwareField, checking, typed
+from scheduler.models.resources import Resource
+from scheduler.planning.terms import count
+
+_CORES = [MinValueValidator(1), A_MILLION]
+
+
+class PackLimit(models.Model):
+    """The most cores and nodes that a package may take, given a node's software."""
+
+    package = models.CharField(
+        max_length=100, blank=True, default="", validators=[NAME], help_text="Empty: the default."
+    )
+    software = SoftwareField(
+        max_length=500, blank=True, default="", help_text="It fits nodes that have all of this."
+    )
+    max_cores = models.PositiveIntegerField(
+        validators=[A_MILLION], help_text="The task's total. 0 forbids the node."
+    )
+    max_nodes = models.PositiveIntegerField(default=1, validators=[A_MILLION])
+
+    class Meta:
+        ordering = [Lower("package"), "software"]
+        constraints = [
+            models.UniqueConstraint(
+                Lower("package"),
+                "software",
+                name="one_limit_for_each_software",
+                violation_error_message="This package has a limit for this software.",
+            )
+        ]
+
+    def __str__(self) -> str:
+        name = f"pack limit for {self.package}" if self.package else "default pack limit"
+        where = f" on {self.software}" if self.software else ""
+        return f"{name}{where} ({count(self.max_cores, 'core')}, {count(self.max_nodes, 'node')})"
+
+
+class LaunchRule(models.Model):
+    """What matching tasks get. A condition that is left empty matches everything."""
+
+    name = models.CharField(max_length=200)
+    order = models.IntegerField(default=100, help_text="A ban wins, then the lowest order.")
+    package = models.CharField(max_length=100, blank=True, validators=[NAME])
+    methods = models.JSONField(default=list, blank=True, help_text="Any of these.")
+    parameter = models.CharField(max_length=100, blank=True)
+    value = models.CharField(max_length=500, blank=True, help_text="What the parameter equals.")
+    resource = models.ForeignKey(
+        Resource, models.CASCADE, null=True, blank=True, related_name="launch_rules"
+    )
+    provider = models.CharField(max_length=50, blank=True)
+    software = SoftwareField(max_length=500, blank=True, help_text="Nodes that have all of this.")
+    ban = models.BooleanField(default=False)
+    cores = models.PositiveIntegerField(null=True, blank=True, validators=_CORES)
+    all_free_cores = models.BooleanField(default=False)
+    min_cores = models.PositiveIntegerField(
+        default=1, validators=_CORES, help_text="With all free cores: wait for this many."
+    )
+    seconds = models.CharField(
+        max_length=500, blank=True, help_text="The run time, from cores and nodes: 240 / cores"
+    )
+
+    class Meta:
+        ordering = ["order", "id"]
+        constraints = [
+            models.UniqueConstraint(
+                Lower("name"),
+                name="one_rule_for_each_name",
+                violation_error_message="A launch rule with this name exists.",
+            )
+        ]
+
+    def __str__(self) -> str:
+        return self.name
+
+    def clean(self) -> None:
+        self.methods = (
+            [self.methods] if isinstance(self.methods, str) and self.methods else self.methods
+        )
+        typed(self, "methods", list[str], '["TDDFT"]')
+        if bool(self.parameter) != bool(self.value):
+            raise ValidationError("Give `parameter` and `value` together.")
+        choices = sum(map(bool, (self.ban, self.cores, self.all_free_cores)))
+        if choices > 1 or (self.ban and self.seconds):
+            raise ValidationError("Choose one of `ban`, `cores` and `all_free_cores`.")
+        if not choices and not self.seconds:
+            raise ValidationError(
+                "Say what it does: `ban`, `cores`, `all_free_cores` or `seconds`."
+            )
+        if self.min_cores != 1 and not self.all_free_cores:
+            raise ValidationError({"min_cores": "This goes with `all_free_cores`."})
+        if self.seconds:
+            with checking("seconds"):
+                templates.check_expression(self.seconds, dict.fromkeys(["cores", "nodes"]))
+                if all(self.estimate(cores, 1) is None for cores in (1, 2, 64)):
+                    raise ValueError("The formula must give a number of zero or more.")
+
+    def estimate(self, cores: int, nodes: int) -> float | None:
+        """A formula that fails gives no estimate; it never stops a task."""
+        try:
+            return templates.number(self.seconds, {"cores": cores, "nodes": nodes})
+        except templates.TemplateFailed:
+            return None

@@ -1,0 +1,86 @@
+from collections.abc import Iterable
+from datetime import datetime
+
+from django.db import models
+
+from scheduler.models.tasks import Task
+
+PHASES = ("postponed", "queued", "brokering", "calculation")
+OVERHEADS = ("estimation", "planning", "provider", "remote_queue", "input_copy", "output_copy")
+
+
+class Estimation(models.Model):
+    """What a task was expected to take on one resource."""
+
+    task = models.ForeignKey(Task, models.CASCADE, related_name="estimations")
+    resource = models.CharField(max_length=100)
+    cores = models.JSONField(help_text="By node.")
+    seconds = models.FloatField()
+    low_seconds = models.FloatField(null=True)
+    high_seconds = models.FloatField(null=True)
+    wait_seconds = models.FloatField(null=True)
+    cost = models.FloatField(null=True)
+    source = models.CharField(max_length=300)
+    created_at = models.DateTimeField()
+
+    def __str__(self) -> str:
+        return f"{self.seconds:g} s on {self.resource}"
+
+
+class Sample(models.Model):
+    """A measured run. It outlives its task."""
+
+    package = models.CharField(max_length=100)
+    method = models.CharField(max_length=200, blank=True)
+    params = models.JSONField()
+    features = models.JSONField()
+    resource = models.CharField(max_length=100)
+    cores = models.PositiveIntegerField()
+    seconds = models.FloatField()
+    peak_memory_mb = models.PositiveIntegerField("peak memory (MB)")
+    cut_short = models.BooleanField(help_text="Then the time is a lower bound.")
+    at = models.DateTimeField()
+
+    def __str__(self) -> str:
+        return f"{self.package}: {self.seconds:g} s"
+
+
+class TimeMeasurement(models.Model):
+    """Where the seconds of one try at a task went. The four phases add up to the whole."""
+
+    task = models.ForeignKey(Task, models.CASCADE, related_name="time_measurements")
+    postponed = models.FloatField(default=0)
+    queued = models.FloatField(default=0)
+    brokering = models.FloatField(default=0)
+    calculation = models.FloatField(default=0)
+    estimation = models.FloatField(default=0)
+    planning = models.FloatField(default=0)
+    provider = models.FloatField(default=0)
+    remote_queue = models.FloatField(default=0)
+    input_copy = models.FloatField(default=0)
+    output_copy = models.FloatField(default=0)
+
+    def __str__(self) -> str:
+        return f"times of task {self.task_id}"
+
+
+def phases_until(task: Task, now: datetime, calculation: float | None = None) -> dict[str, float]:
+    """The phases of a task's latest try. A runner's own measure of the calculation is exact."""
+    scheduled = task.scheduled_at or now
+    ready = min(max(task.ready_at or now, task.waiting_since), scheduled)
+    if calculation is None:
+        calculation = (now - task.started_at).total_seconds() if task.started_at else 0
+    return {
+        "postponed": max((ready - task.waiting_since).total_seconds(), 0),
+        "queued": (scheduled - ready).total_seconds(),
+        "brokering": max((now - scheduled).total_seconds() - calculation, 0),
+        "calculation": max(calculation, 0),
+    }
+
+
+def times_of(task: Task, measured: Iterable[TimeMeasurement], now: datetime) -> dict[str, float]:
+    """The seconds of all tries so far, by phase and overhead."""
+    tries = [vars(row) for row in measured]
+    if not task.ended:
+        tries.append(phases_until(task, now))
+    return {name: round(sum(t.get(name, 0) for t in tries), 4) for name in PHASES + OVERHEADS}

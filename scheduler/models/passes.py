@@ -1,0 +1,66 @@
+"""One row for each pass of the cycle, and the wake-ups that make it due."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from django.conf import settings
+from django.db import connection, models, transaction
+
+from scheduler.models.resources import Resource
+from scheduler.models.writing import on_postgresql
+
+PLAN, FETCH, TIDY = "plan", "fetch", "tidy"
+DRIVE, TRANSFER = "drive", "transfer"  # one of each for every resource
+CHANNEL = "jobferry"
+
+
+class Pass(models.Model):
+    """Times are seconds since 1970."""
+
+    name = models.CharField(max_length=50, primary_key=True)
+    resource = models.ForeignKey(Resource, models.CASCADE, null=True, related_name="+")
+    due_at = models.FloatField(default=0)
+    holder = models.CharField(max_length=300, blank=True)
+    lease_until = models.FloatField(default=0)
+    fence = models.BigIntegerField(default=0, help_text="Rises with each lease.")
+    errors = models.PositiveIntegerField(default=0, help_text="In a row.")
+
+    class Meta:
+        verbose_name_plural = "passes"
+
+    def __str__(self) -> str:
+        return self.name
+
+
+def pass_name(kind: str, resource_id: int | None) -> str:
+    return f"{kind}:{resource_id}"
+
+
+def bell_path() -> Path:
+    """The named pipe on which this host's brokers sleep."""
+    return Path(settings.DATA, f"bell-{settings.HOST_NAME}" if on_postgresql() else "bell")
+
+
+def wake(*names: str) -> None:
+    """Make passes due once this transaction commits. One that is running will run again."""
+    if names and Pass.objects.filter(name__in=names, due_at__gt=0).update(due_at=0):
+        ring()
+
+
+def ring() -> None:
+    """Have the brokers look at the passes. A ring that is lost costs a second."""
+    if on_postgresql():
+        with connection.cursor() as cursor:
+            cursor.execute(f"NOTIFY {CHANNEL}")
+    else:
+        transaction.on_commit(_ring_pipe)
+
+
+def _ring_pipe() -> None:
+    with suppress(OSError):
+        descriptor = os.open(bell_path(), os.O_WRONLY | os.O_NONBLOCK)
+        try:
+            os.write(descriptor, b"\n")
+        finally:
+            os.close(descriptor)

@@ -1,0 +1,171 @@
+from typing import Self, TypeVar
+
+from django.contrib.auth.models import Group
+from django.db import models
+from django.db.models import Q
+from django.utils import timezone
+
+from scheduler.catalog.package import Package as Spec
+from scheduler.models.accounts import User
+from scheduler.models.packages import Definition
+
+M = TypeVar("M", bound=models.Model)
+
+
+class State(models.TextChoices):
+    DEFINED = "defined"
+    QUEUED = "queued"
+    SCHEDULED = "scheduled"
+    RUNNING = "running"
+    COMPLETED = "completed"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+
+
+ENDED = (State.COMPLETED, State.FAILED, State.CANCELLED)
+
+
+class Priority(models.TextChoices):
+    """From the lowest to the highest."""
+
+    LOW = "low"
+    NORMAL = "normal"
+    HIGH = "high"
+    URGENT = "urgent"
+
+
+def visibility(user: User, path: str = "") -> Q:
+    """The one rule for who sees work: its owner, who submitted it, its project, and superusers."""
+    if user.is_superuser:
+        return Q()
+    ways = {"owner": user, "submitted_by": user, "project__in": user.groups.all()}
+    return Q(*((path + name, value) for name, value in ways.items()), _connector=Q.OR)
+
+
+class WorkSet(models.QuerySet[M]):
+    def visible_to(self, user: User) -> Self:
+        return self.filter(visibility(user))
+
+    def of(self, user: User) -> Self:
+        """The user's own, without those that a project or an admin's rights add."""
+        return self.filter(Q(owner=user) | Q(submitted_by=user))
+
+
+class Work(models.Model):
+    """What tasks and workflows share."""
+
+    name = models.CharField(max_length=200, blank=True)
+    owner = models.ForeignKey(User, models.PROTECT, related_name="+")
+    submitted_by = models.ForeignKey(User, models.PROTECT, related_name="+")
+    project = models.ForeignKey(Group, models.SET_NULL, null=True, blank=True, related_name="+")
+    created_at = models.DateTimeField()
+
+    objects = WorkSet.as_manager()
+
+    class Meta:
+        abstract = True
+
+
+class Workflow(Work):
+    """Tasks submitted together."""
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Lane(models.Model):
+    """Queued tasks of one person that the planner cannot tell apart. They wait for one reason."""
+
+    key = models.CharField(max_length=32, unique=True)
+    owner = models.ForeignKey(User, models.CASCADE, related_name="+")
+    priority = models.CharField(max_length=10, choices=Priority)
+    demand = models.JSONField()
+    tested_facts = models.JSONField(help_text="What launch rules tested when it was formed.")
+    reason_code = models.CharField(max_length=40, blank=True)
+    reason = models.TextField(blank=True)
+    recent_seconds = models.FloatField(null=True)
+    recent_at = models.DateTimeField(null=True)
+
+    def __str__(self) -> str:
+        return f"{self.demand['package']} for {self.owner}"
+
+
+class Task(Work):
+    """One run that a user asked for. Its state changes only through `transitions`."""
+
+    workflow = models.ForeignKey(Workflow, models.PROTECT, null=True, related_name="tasks")
+    package = models.CharField(max_length=100)
+    definition = models.ForeignKey(Definition, models.PROTECT, db_index=False, related_name="+")
+    method = models.CharField(max_length=200, blank=True)
+    version = models.CharField(max_length=100, blank=True)
+    params = models.JSONField(default=dict)
+    outputs = models.JSONField(default=list)
+    min_cores = models.PositiveIntegerField(null=True)
+    max_cores = models.PositiveIntegerField(null=True)
+    nodes = models.PositiveIntegerField(null=True)
+    memory_mb = models.PositiveIntegerField("memory (MB)", null=True)
+    gpus = models.PositiveIntegerField("GPUs", default=0)
+    wall_time = models.FloatField(null=True)
+    resource = models.CharField(max_length=100, blank=True)
+    options = models.JSONField(default=dict)
+    retries = models.PositiveIntegerField(default=0)
+    preemptible = models.BooleanField(default=False)
+    priority = models.CharField(max_length=10, choices=Priority, default=Priority.NORMAL)
+    not_before = models.FloatField(null=True)
+    deadline = models.FloatField(null=True)
+    launch = models.CharField(max_length=10, default="auto")
+    tags = models.JSONField(default=list)
+    metadata = models.JSONField(default=dict)
+    sizing = models.JSONField(default=dict, help_text="What its inputs say about its size.")
+
+    state = models.CharField(max_length=10, choices=State)
+    reason_code = models.CharField(max_length=40, blank=True)
+    reason = models.TextField(blank=True)
+    results = models.JSONField(default=dict)
+    lane = models.ForeignKey(
+        Lane, models.DO_NOTHING, null=True, db_index=False, db_constraint=False
+    )
+    attempt_count = models.PositiveIntegerField(default=0)
+    failures = models.PositiveIntegerField(default=0, help_text="They use its retries.")
+    faults = models.PositiveIntegerField(default=0, help_text="Not its own doing.")
+    # The moments of the latest try. `ready_at` is empty while it is held or its inputs are fetched.
+    waiting_since = models.DateTimeField()
+    ready_at = models.DateTimeField(null=True)
+    scheduled_at = models.DateTimeField(null=True)
+    started_at = models.DateTimeField(null=True)
+    finished_at = models.DateTimeField(null=True)
+
+    class Meta:
+        indexes = [models.Index(fields=["state", "lane", "id"], name="queue")]
+        constraints = [
+            models.CheckConstraint(condition=Q(state__in=State.values), name="known_state"),
+            models.CheckConstraint(
+                condition=Q(lane=None) | Q(state=State.QUEUED), name="only_queued_in_a_lane"
+            ),
+        ]
+        permissions = [("submit_urgent", "Can submit urgent tasks")]
+
+    def __str__(self) -> str:
+        return self.name or f"{self.package} {self.pk}"
+
+    @property
+    def spec(self) -> Spec:
+        return Definition.spec_of(self.definition_id)
+
+    @property
+    def ended(self) -> bool:
+        return self.state in ENDED
+
+    @property
+    def why(self) -> tuple[str, str]:
+        """The reason code and its words. A queued task adds those of its lane to its own."""
+        if self.state != State.QUEUED:
+            return self.reason_code, self.reason
+        code, words = "planning", "Waiting for the next planning pass."
+        if self.lane and self.lane.reason:
+            code, words = self.lane.reason_code, self.lane.reason
+        elif self.ready_at is None:
+            code, words = "fetching_inputs", "Waiting for its inputs to be fetched."
+        elif self.ready_at > timezone.now():
+            code, words = "postponed", f"Postponed until {self.ready_at:%Y-%m-%d %H:%M:%S} UTC."
+        return code, f"{self.reason} {words}".strip()

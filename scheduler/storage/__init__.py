@@ -1,0 +1,1 @@
+"""Stored files, and the way in for files from URLs."""

@@ -1,0 +1,103 @@
+"""The bytes behind File rows: in the row when small, else on disk under their checksum."""
+
+import codecs
+import hashlib
+import io
+import mmap
+import os
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from itertools import chain
+from pathlib import Path
+from typing import IO, BinaryIO
+
+from django.conf import settings
+
+from providers.runner.home import sync_folder
+from providers.runner.protocol import INLINE_BYTES
+from scheduler.models.files import File, Form
+
+CHUNK_BYTES = 1 << 20
+_NOT_IN_TEXT = bytes(set(range(32)) - set(b"\t\n\v\f\r\x1a\x1b"))
+
+
+def chunks_of(stream: IO[bytes]) -> Iterator[bytes]:
+    return iter(partial(stream.read, CHUNK_BYTES), b"")
+
+
+def path_of(sha256: str) -> Path:
+    return Path(settings.DATA, "files", sha256[:2], sha256)
+
+
+def store(chunks: Iterable[bytes], name: str) -> File:
+    """Put bytes away safely. The caller saves the row that this returns."""
+    rest, head = iter(chunks), b""
+    for chunk in rest:
+        head += chunk
+        if len(head) > INLINE_BYTES:
+            return _store_on_disk(head, rest, name)
+    digest = hashlib.sha256(head).hexdigest()
+    return File(name=name, size=len(head), sha256=digest, form=_first_form(head), data=head)
+
+
+def _store_on_disk(head: bytes, rest: Iterator[bytes], name: str) -> File:
+    digest, form = hashlib.sha256(), _first_form(head)
+    with tempfile.TemporaryDirectory(dir=settings.FILE_UPLOAD_TEMP_DIR) as scratch:
+        with Path(scratch, "draft").open("wb") as draft:
+            for chunk in chain([head], rest):
+                digest.update(chunk)
+                draft.write(chunk)
+                form = _form(form, chunk)
+            draft.flush()
+            os.fsync(draft.fileno())
+            size = draft.tell()
+        target = path_of(digest.hexdigest())
+        if not target.parent.exists():
+            target.parent.mkdir(0o700, parents=True, exist_ok=True)
+            sync_folder(str(target.parent.parent))
+            sync_folder(str(settings.DATA))
+        os.replace(draft.name, target)
+    sync_folder(str(target.parent))
+    return File(name=name, size=size, sha256=digest.hexdigest(), form=form)
+
+
+def _first_form(head: bytes) -> Form:
+    return _form(Form.WINDOWS_TEXT if head.startswith(codecs.BOM_UTF8) else Form.TEXT, head)
+
+
+def _form(so_far: Form, chunk: bytes) -> Form:
+    if so_far == Form.BINARY or len(chunk.translate(None, _NOT_IN_TEXT)) < len(chunk):
+        return Form.BINARY
+    return Form.WINDOWS_TEXT if b"\r" in chunk else so_far
+
+
+def open_stored(file: File) -> BinaryIO:
+    return path_of(file.sha256).open("rb") if file.data is None else io.BytesIO(file.data)
+
+
+def head_of(file: File, size: int) -> bytes:
+    with open_stored(file) as stream:
+        return stream.read(min(size, file.size))
+
+
+@contextmanager
+def mapped(file: File) -> Iterator[bytes | mmap.mmap]:
+    """All the bytes, to search, without holding them in memory."""
+    if file.data is not None:
+        yield bytes(file.data)
+        return
+    with open_stored(file) as stream:
+        # Unmapped with its last reference: a match keeps one for as long as it lives.
+        yield mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)
+
+
+def with_unix_lines(file: File) -> File:
+    """A copy without carriage returns or a byte-order mark. Every other byte stays."""
+    with open_stored(file) as stream:
+        if stream.read(3) != codecs.BOM_UTF8:
+            stream.seek(0)
+        text = io.TextIOWrapper(stream, "latin-1")
+        parts = iter(partial(text.read, CHUNK_BYTES), "")
+        return store((part.encode("latin-1") for part in parts), file.name)

@@ -1,0 +1,49 @@
+"""An attempt's logs and files: from the resource while it runs, from the store afterwards."""
+
+import io
+from typing import BinaryIO
+
+from providers.runner.folder import LOGS, WORK
+from scheduler.models import Attempt, Phase, Task
+from scheduler.storage.files import open_stored
+
+
+def latest_attempt(task: Task, number: int | None = None) -> Attempt | None:
+    attempts = task.attempts.select_related("resource")
+    return (attempts if number is None else attempts.filter(number=number)).last()
+
+
+def stored_name(path: str) -> str:
+    """A program may name a file with bytes that are not text."""
+    return path.encode(errors="surrogateescape").decode(errors="backslashreplace")
+
+
+def _is_closed(attempt: Attempt) -> bool:
+    """Its folder is removed only after this turns true, so ask after looking there."""
+    return Attempt.objects.filter(pk=attempt.pk, phase=Phase.CLOSED).exists()
+
+
+def list_files(attempt: Attempt | None) -> list[tuple[str, int]]:
+    """The path and size of each file that the attempt has written."""
+    if attempt is None:
+        return []
+    found: list[tuple[str, int]] = []
+    if attempt.phase != Phase.CLOSED and attempt.resource:
+        found = list(attempt.resource.connect().outputs(attempt.name, attempt.launch["harvest"]))
+    if _is_closed(attempt):
+        found = list(attempt.files.values_list("name", "size"))
+    return sorted((stored_name(p[len(WORK) :]), size) for p, size in found if p not in LOGS)
+
+
+def open_file(attempt: Attempt | None, path: str) -> BinaryIO:
+    """`path` is a log's name, or starts with `work/`. A log that has not begun is empty."""
+    if attempt and attempt.phase != Phase.CLOSED and attempt.resource:
+        try:
+            return attempt.resource.connect().open(attempt.name, path)
+        except (OSError, ValueError):
+            pass  # not written yet, or stored and removed a moment ago
+    if attempt and "\0" not in path and (file := attempt.files.filter(name=path).first()):
+        return open_stored(file)
+    if path in LOGS:
+        return io.BytesIO()
+    raise FileNotFoundError(path)
