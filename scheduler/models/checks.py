@@ -37,7 +37,7 @@ def typed(row: models.Model, field: str, kind: type[T], example: str) -> T:
     """Check the shape of a JSON field. An empty form field gives the default."""
     value = getattr(row, field)
     if value in (None, ""):
-        value = row._meta.get_field(field).get_default()
+        value = row._meta.get_field(field).get_default()  # type: ignore[union-attr]
     with checking(field):
         check_storable(value)
         try:
@@ -45,7 +45,7 @@ def typed(row: models.Model, field: str, kind: type[T], example: str) -> T:
         except WrongType:
             raise ValueError(f"Give it in this form: {example}") from None
     setattr(row, field, value)
-    return value  # type: ignore[no-any-return]
+    return value
 
 
 class SoftwareField(models.CharField[str, str]):
