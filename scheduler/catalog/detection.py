@@ -13,6 +13,7 @@ from scheduler.catalog.commands import Installed, environment
 from scheduler.catalog.package import Detect, Package
 
 TIMEOUT_SECONDS = 30
+HEAD_BYTES = 1 << 16
 OWN_PYTHON = "$PYTHON"
 
 
@@ -27,10 +28,12 @@ def find(package: Package) -> Found | None:
     if package.detect is None:
         return None
     for program in _candidates(package.detect):
+        if _is_namesake(package.detect, program):
+            continue
         match = patterns.compiled(package.detect.pattern).search(_answer(package, program))
         launcher = _launcher(package.detect, program)
         if match and launcher is not None:
-            return Found(program, patterns.value(match) if match.groups() else "", launcher)
+            return Found(program, patterns.value(match) if match.lastindex else "", launcher)
     return None
 
 
@@ -42,6 +45,17 @@ def _candidates(detect: Detect) -> Iterator[str]:
             continue
         paths = (shutil.which(name, path=folder) for folder in os.get_exec_path())
         yield from dict.fromkeys(os.path.abspath(path) for path in paths if path)
+
+
+def _is_namesake(detect: Detect, program: str) -> bool:
+    """Some programs must not even be asked: a screen reader would start to speak."""
+    if detect.never_start is None:
+        return False
+    try:
+        with open(program, "rb") as file:
+            return bool(patterns.compiled(detect.never_start).search(file.read(HEAD_BYTES)))
+    except OSError:
+        return True
 
 
 def _answer(package: Package, program: str) -> bytes:

@@ -1,6 +1,6 @@
 """The definition of a package, and its checks. docs/packages.md describes each field."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
@@ -102,6 +102,8 @@ class Size(Part):
     replace: str
     missing: str | None = None
     units: dict[str, float] = {}
+    headroom: Annotated[float, Field(ge=1, le=100)] = 1
+    overhead_mb: Annotated[int, Field(ge=0, le=10**6)] = 0
 
 
 class Sample(Part):
@@ -119,6 +121,13 @@ class Slot(Part):
     sample: Sample | None = None
 
 
+class BadInputs(Part):
+    """Files and parameters that do not go together."""
+
+    when: str
+    reason: str
+
+
 class Feature(Part):
     input: str
     pattern: Pattern
@@ -131,6 +140,13 @@ class Result(Part):
     type: Literal["number", "integer", "string"] = "number"
     unit: str = ""
     required: bool = False
+    column: str | None = None
+
+    @model_validator(mode="after")
+    def _column_has_a_row(self) -> Self:
+        if self.column and "row" not in patterns.compiled(self.pattern).groupindex:
+            raise ValueError("With `column`, the pattern needs a group (?P<row>...)")
+        return self
 
 
 class Failure(Part):
@@ -146,6 +162,7 @@ class Detect(Part):
     programs: list[str]
     args: list[str] = []
     pattern: Pattern
+    never_start: Pattern | None = None
     launchers: list[list[str]] = []
 
 
@@ -159,6 +176,7 @@ class Package(Commands):
     default_method: str | None = None
     params: dict[Key, Annotated[dict[str, Any], AfterValidator(check_schema)]] = {}
     inputs: dict[Key, Slot] = {}
+    bad_inputs: list[BadInputs] = []
     files: dict[RelativePath, str] = {}
     env: dict[Variable, Text] = {}
     parallel: Literal["threads", "mpi"] | None = None
@@ -208,11 +226,16 @@ class Package(Commands):
         grant = request | dict.fromkeys(["program", "cores", "nodes", "memory_mb"])
         for reader in self.readers:
             templates.check(reader.file, request)
+        for bad in self.bad_inputs:
+            templates.check_expression(bad.when, request)
         if self.max_cores:
             sizes = dict.fromkeys([*self.features, "input_bytes"])
             templates.check_expression(self.max_cores, request | sizes)
-        for source in self._grant_templates():
+        for source in (*self.env.values(), *self.files.values()):
             templates.check(source, grant)
+        for size in (size for slot in self.inputs.values() for size in slot.sizes):
+            for source in (size.replace, size.missing or ""):
+                templates.check(source, grant | {"granted": None})
         for step in (step for part in (self, *self.methods.values()) for step in part.steps):
             templates.check(step.stdin or "", grant)
             templates.check_expression(step.when or "true", grant)
@@ -221,8 +244,3 @@ class Package(Commands):
                     templates.check_expression(expression or "true", grant)
                 for source in argument.args:
                     templates.check(source, grant | ({"item": None} if argument.each else {}))
-
-    def _grant_templates(self) -> Iterator[str]:
-        yield from (*self.env.values(), *self.files.values())
-        for size in (size for slot in self.inputs.values() for size in slot.sizes):
-            yield from (size.replace, size.missing or "")

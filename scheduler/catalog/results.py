@@ -2,12 +2,14 @@
 
 import math
 from collections import deque
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from mmap import mmap
 from typing import Any
+
+import regex
 
 from providers.runner.folder import LOGS, WORK
 from scheduler.catalog import patterns, templates
@@ -15,7 +17,7 @@ from scheduler.catalog.package import Failure, Package, Result
 
 Opener = Callable[[str], AbstractContextManager[bytes | mmap]]
 
-LONGEST_VALUE = 10_000
+LONGEST_VALUE, LONGEST_QUOTE = 10_000, 400
 SEARCH_SECONDS = 10  # and as much again for each 50 MB
 
 
@@ -39,7 +41,10 @@ def _file_name(reader: Result | Failure, values: templates.Values) -> str:
 def read(
     package: Package, values: templates.Values, paths: Collection[str], opener: Opener
 ) -> Reading:
-    """`paths` are those in the attempt's folder. The last match counts."""
+    """`paths` are those in the attempt's folder. The last match counts.
+
+    A run that fails a check has no results: its last number is not the answer.
+    """
 
     def last(reader: Result | Failure) -> tuple[str, str] | None:
         name = _file_name(reader, values)
@@ -47,7 +52,7 @@ def read(
         for each in [path] if path in paths else sorted(paths, reverse=True):
             if each == path or fnmatchcase(each, path):
                 with opener(each) as content:
-                    if found := _last_match(reader.pattern, content):
+                    if found := _last_match(reader, content):
                         return found
         return None
 
@@ -59,7 +64,7 @@ def read(
                 failures.append(f"{check.reason.rstrip('.')}: {found[1]}")
             elif check.missing and not found:
                 absences.append(f"{check.reason.rstrip('.')}.")
-        for name, result in package.results.items():
+        for name, result in () if failures or absences else package.results.items():
             found = last(result)
             value = _convert(found[0], result.type) if found else None
             if value is not None:
@@ -71,15 +76,47 @@ def read(
     return Reading(results, next(iter(failures), ""), next(iter(absences), ""))
 
 
-def _last_match(pattern: str, content: bytes | mmap) -> tuple[str, str] | None:
-    """The value of the last match, and the lines that it is on."""
+def _last_match(reader: Result | Failure, content: bytes | mmap) -> tuple[str, str] | None:
+    """The value of the last match, and the words to quote for it."""
     timeout = SEARCH_SECONDS * (1 + len(content) / 50e6)
-    for match in deque(patterns.compiled(pattern).finditer(content, timeout=timeout), maxlen=1):
+    matches = patterns.compiled(reader.pattern).finditer(content, timeout=timeout)
+    for match in deque(matches, maxlen=1):
+        if isinstance(reader, Result) and reader.column and match["row"] is not None:
+            return _cell(reader.column, match, content), ""
+        return patterns.value(match)[:LONGEST_VALUE], _quote(match, content)
+    return None
+
+
+def _quote(match: "regex.Match[bytes]", content: bytes | mmap) -> str:
+    """The group named `value`, or else the lines that the match is on."""
+    words = match.groupdict().get("value")
+    if not words:
         start = max(content.rfind(b"\n", 0, match.start()) + 1, match.start() - 100)
         end = content.find(b"\n", max(match.end() - 1, start))
-        lines = content[start : min(len(content) if end < 0 else end, start + 400)]
-        return patterns.value(match)[:LONGEST_VALUE], " ".join(patterns.text(lines).split())
-    return None
+        words = content[start : min(len(content) if end < 0 else end, start + LONGEST_QUOTE)]
+    return " ".join(patterns.text(words).split())[:LONGEST_QUOTE]
+
+
+def _cell(column: str, match: "regex.Match[bytes]", content: bytes | mmap) -> str:
+    """A table's heading is the nearest line above the row with as many words, and no number."""
+    cells = patterns.text(match["row"]).split()
+    for line in _lines_above(content, match.start("row")):
+        names = line.split()
+        if len(names) == len(cells) and not any(_is_number(name) for name in names):
+            return dict(zip(map(patterns.text, names), cells, strict=True)).get(column, "")
+    return ""
+
+
+def _lines_above(content: bytes | mmap, position: int) -> Iterator[bytes]:
+    end = content.rfind(b"\n", 0, position)
+    while end >= 0:
+        start = content.rfind(b"\n", 0, end)
+        yield content[start + 1 : end]
+        end = start
+
+
+def _is_number(word: bytes) -> bool:
+    return word.lstrip(b"+-.")[:1].isdigit()
 
 
 def _convert(text: str, kind: str) -> Any:

@@ -5,10 +5,13 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
+import regex
+
 from scheduler.catalog import patterns, templates
 from scheduler.catalog.package import Package, Size, Slot
 
 READ_BYTES = 16 << 20  # how much of an input is searched
+MOST = 10**9
 
 
 def slots_to_read(package: Package) -> set[str]:
@@ -25,12 +28,27 @@ def requested(package: Package, contents: Mapping[str, bytes]) -> dict[str, int]
                 content, timeout=patterns.TIMEOUT_SECONDS
             )
             for match in matches:
-                unit = patterns.text(match.groupdict().get("unit") or b"").lower()
-                with suppress(ValueError, OverflowError):
-                    amount = math.ceil(float(patterns.value(match)) * size.units.get(unit, 1))
-                    if amount > 0:
-                        found[size.sets] = max(found.get(size.sets, 0), min(amount, 10**9))
+                if amount := _asked(size, match):
+                    found[size.sets] = max(found.get(size.sets, 0), amount)
     return found
+
+
+def _asked(size: Size, match: "regex.Match[bytes]") -> int | None:
+    """What one line needs. Its several numbers multiply for cores (a grid), and add for memory."""
+    groups = match.capturesdict()
+    numbers = [patterns.text(each) for each in groups.get("value", [])] or [patterns.value(match)]
+    units = [patterns.text(each).lower() for each in groups.get("unit", [])]
+    try:
+        amounts = [
+            # A number with no unit of its own takes the next one on the line.
+            float(number) * size.units.get(next(filter(None, units[index:]), ""), 1)
+            for index, number in enumerate(numbers)
+        ]
+        amount = math.prod(amounts) if size.sets == "cores" else sum(amounts)
+        needed = math.ceil(amount * size.headroom) + size.overhead_mb
+    except (ValueError, OverflowError):
+        return None
+    return min(needed, MOST) if amount > 0 else None
 
 
 def features(package: Package, contents: Mapping[str, bytes]) -> dict[str, float]:
@@ -69,12 +87,23 @@ def rewrite(
     return content, edits
 
 
+def _grant(size: Size, values: templates.Values) -> int:
+    if size.sets == "memory_mb_per_core":
+        return int(values["memory_mb"] // values["cores"])
+    return int(values[size.sets])
+
+
 def _rewrite(
     size: Size, content: bytes, values: templates.Values, edits: list[dict[str, Any]]
 ) -> bytes:
+    grant = _grant(size, values)
+    usable = max(int((grant - size.overhead_mb) / size.headroom + 1e-6), grant // 10, 1)
+    values = {**values, "granted": usable}
     new = templates.render(size.replace, values).encode()
 
-    def replace(match: Any) -> bytes:
+    def replace(match: "regex.Match[bytes]") -> bytes:
+        if size.sets != "cores" and _asked(size, match) == grant:
+            return match[0]  # it may say more than its total, such as how to divide it
         if match[0] != new:
             edits.append({"before": patterns.text(match[0]), "after": patterns.text(new)})
         return new

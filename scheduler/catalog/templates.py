@@ -34,6 +34,17 @@ def as_text(value: Any) -> str:
     return "" if value is None else str(value)
 
 
+def _ending_in(inputs: Mapping[str, str], *suffixes: str) -> str:
+    """The first input with one of these suffixes, in whichever slot it was put."""
+    return next((path for path in inputs.values() if path.lower().endswith(suffixes)), "")
+
+
+def _prefix(program: str) -> str:
+    """Where a program is installed: its folder, or the one above `bin`."""
+    folder = PurePosixPath(program).parent
+    return "/usr" if str(folder) == "/bin" else str(folder).removesuffix("/bin")
+
+
 _environment = _Environment(undefined=StrictUndefined, keep_trailing_newline=True, finalize=as_text)
 _environment.globals = {"range": _environment.globals["range"], "min": min, "max": max}
 _environment.filters |= {
@@ -41,6 +52,8 @@ _environment.filters |= {
     "suffix": lambda path: PurePosixPath(path).suffix,
     "quote": lambda value: shlex.quote(as_text(value)),
     "words": shlex.split,
+    "ending_in": _ending_in,
+    "prefix": _prefix,
 }
 
 
