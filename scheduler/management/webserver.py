@@ -1,20 +1,21 @@
-"""The web server: granian, serving the application that this process has loaded."""
+"""The web server: gunicorn, serving the application that this process has loaded."""
 
 import errno
 import socket
 import time
+from typing import Any
 
 from django.core.management import CommandError
-from granian import Granian
-from granian.constants import HTTPModes, Interfaces
-from granian.log import LogLevels
+from gunicorn.app.base import BaseApplication
+
+from scheduler.config.wsgi import application
 
 PROCESSES, THREADS = 2, 8
 START_SECONDS = 30
 
 
 def free_address(host: str, port: int) -> str:
-    """Granian would share a port with another server in silence, so check it first."""
+    """The address to listen on, checked before anything starts."""
     give_up = time.monotonic() + 2  # a server that was just killed may still be closing it
     while True:
         try:
@@ -40,18 +41,24 @@ def wait_until_listening(address: str, port: int) -> None:
     raise CommandError("The web server did not start.")
 
 
-def serve(address: str, port: int) -> None:
-    Granian(
-        "scheduler.config.wsgi:application",
-        address=address,
-        port=port,
-        interface=Interfaces.WSGI,
-        http=HTTPModes.http1,
-        websockets=False,
-        workers=PROCESSES,
-        blocking_threads=THREADS,
-        backpressure=1024,
-        respawn_failed_workers=True,
-        workers_kill_timeout=3,
-        log_level=LogLevels.error,
-    ).serve()
+class WebServer(BaseApplication):
+    def __init__(self, address: str, port: int) -> None:
+        self.bind = f"[{address}]:{port}" if ":" in address else f"{address}:{port}"
+        super().__init__()
+
+    def load_config(self) -> None:
+        options = {
+            "bind": self.bind,
+            "workers": PROCESSES,
+            "threads": THREADS,
+            "keepalive": 75,  # longer than clients and proxies keep a connection
+            "graceful_timeout": 2,
+            "timeout": 120,
+            "loglevel": "warning",
+            "control_socket_disable": True,
+        }
+        for name, value in options.items():
+            self.cfg.set(name, value)
+
+    def load(self) -> Any:
+        return application

@@ -1,8 +1,6 @@
 import os
 import socket
 from collections.abc import Callable
-from functools import partial
-from importlib import import_module
 from typing import Any
 
 from django.conf import settings
@@ -30,7 +28,6 @@ class Command(SiteCommand):
         host = f"[{host}]" if ":" in host else host
         settings.ALLOWED_HOSTS.append(host)
         self.prepare_this_machine()
-        import_module("scheduler.config.wsgi")  # before the fork, so that the children share it
         url = f"http://{host}:{port}"
         lines = [f"jobferry is at {url}/ with its data in {settings.DATA}. Ctrl-C stops it."]
         link = url + reverse("first_admin", args=[first_admin.issue_key()])
@@ -44,5 +41,7 @@ class Command(SiteCommand):
             self.say("\n".join(lines))
 
         jobs: dict[str, Callable[[], None]] = {} if no_worker else {"workers": run_workers}
-        service.run(jobs | {"web server": partial(webserver.serve, address, port)}, started)
+        service.run(
+            jobs | {"web server": lambda: webserver.WebServer(address, port).run()}, started
+        )
         self.say("Stopped. Running tasks go on, and the next start picks them up.")
