@@ -22,6 +22,7 @@ _WORDS = {
     "disk_full": "The disk of {resource} was full.",
     "node_failure": "It could not be started on {resource}: {detail}.",
     "lost": "It was lost on {resource}, with no record of how it ended.",
+    "outputs_lost": "Its folder on {resource} was removed before its outputs were stored.",
     "withdrawn": "",
     "cancelled": CANCELLED,
 }

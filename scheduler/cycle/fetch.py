@@ -19,15 +19,14 @@ def fetch(lease: Lease) -> float:
     waiting = Task.objects.filter(state=State.QUEUED, lane=None, ready_at=None)
     tasks = list(waiting.order_by("id").select_related("owner")[:MOST_TASKS])
     downloads: dict[tuple[object, ...], File] = {}
-    for task in lease.through(tasks):
+    for task in tasks:
         inputs, failure = Inputs(task.owner), ""
         entries = list(task.inputs.select_related("file", "working"))
         try:
             for entry in (entry for entry in entries if entry.file is None):
                 key = (task.owner_id, task.created_at, entry.url)  # once for one submission
                 if key not in downloads:
-                    chunks = lease.through(urls.download(entry.url))
-                    downloads[key] = files.store(chunks, entry.path)
+                    downloads[key] = files.store(urls.download(entry.url), entry.path)
                 inputs.attach(entry, task.spec, downloads[key])
             inputs.measure(task, task.spec, entries)
         except (urls.Forbidden, urls.Unreachable, Refused) as error:

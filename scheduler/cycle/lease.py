@@ -1,18 +1,17 @@
 """The right to run one pass. A worker that lost it can no longer write."""
 
+import threading
 import time
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from typing import TypeVar
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
+from django.db import Error, connection
 from django.db.models import QuerySet, Value
 from django.db.models.functions import Least
 
 from scheduler.models import Pass
 from scheduler.models.passes import ring
 from scheduler.models.writing import writing
-
-T = TypeVar("T")
 
 LEASE_SECONDS = 30.0
 NEVER = 1e12
@@ -25,7 +24,6 @@ class LeaseLost(Exception):
 class Lease:
     def __init__(self, name: str, fence: int, errors: int = 0) -> None:
         self.name, self.fence, self.errors = name, fence, errors
-        self._renewed = time.monotonic()
 
     @classmethod
     def take(cls, row: Pass, holder: str) -> "Lease | None":
@@ -39,23 +37,31 @@ class Lease:
         return cls(row.name, row.fence + 1, row.errors) if taken else None
 
     def _row(self) -> QuerySet[Pass]:
-        return Pass.objects.filter(name=self.name, fence=self.fence)
+        return Pass.objects.filter(name=self.name, fence=self.fence).exclude(holder="")
 
     @contextmanager
     def writing(self) -> Iterator[None]:
         with writing():
             if not self._row().update(lease_until=time.time() + LEASE_SECONDS):
                 raise LeaseLost(self.name)
-            self._renewed = time.monotonic()
             yield
 
-    def through(self, items: Iterable[T]) -> Iterator[T]:
-        """Keep the lease during slow work."""
-        for item in items:
-            if time.monotonic() - self._renewed > LEASE_SECONDS / 6:
-                with self.writing():
+    @contextmanager
+    def kept_alive(self) -> Iterator[None]:
+        """Renew the lease from a thread: one copy or search can outlast it."""
+        done = threading.Event()
+
+        def renew() -> None:
+            while not done.wait(LEASE_SECONDS / 4):
+                with suppress(LeaseLost, Error), self.writing():
                     pass
-            yield item
+            connection.close()
+
+        threading.Thread(target=renew, daemon=True).start()
+        try:
+            yield
+        finally:
+            done.set()
 
     def release(self, again_in: float, failed: bool = False) -> None:
         with writing():

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable
+from contextlib import nullcontext
 
 from providers.interface import ProviderError
 from scheduler.cycle.drive import drive
@@ -30,10 +31,11 @@ def run_pass(name: str, fence: int, errors: int) -> None:
     lease = Lease(name, fence, errors)
     kind, _, resource_id = name.partition(":")
     try:
-        if not resource_id:
-            lease.release(_OF_THE_SITE[kind](lease))
-        elif resource := Resource.objects.filter(pk=resource_id).first():
-            lease.release(_OF_A_RESOURCE[kind](lease, resource))
+        with lease.kept_alive() if is_slow(name) else nullcontext():
+            if not resource_id:
+                lease.release(_OF_THE_SITE[kind](lease))
+            elif resource := Resource.objects.filter(pk=resource_id).first():
+                lease.release(_OF_A_RESOURCE[kind](lease, resource))
     except LeaseLost:
         log.warning("The pass %s was taken over by another worker.", name)
     except Exception as error:

@@ -6,7 +6,7 @@ from contextlib import suppress
 from providers.interface import Provider
 from scheduler.actions import settle
 from scheduler.cycle.lease import Lease
-from scheduler.models import Attempt, File, Phase, Resource, Task
+from scheduler.models import Attempt, File, Outcome, Phase, Resource, Task
 from scheduler.models.passes import DRIVE, pass_name, wake
 from scheduler.models.transitions import moving
 from scheduler.storage import files
@@ -51,10 +51,12 @@ class _Batch:
             name = stored_name(path)
             if name not in outputs:
                 with provider.open(attempt.name, path) as stream:
-                    outputs[name] = files.store(self.lease.through(files.chunks_of(stream)), name)
+                    outputs[name] = files.store(files.chunks_of(stream), name)
                 outputs[name].attempt_id = attempt.pk
                 self.files.append(outputs[name])
                 self._commit_in_time()
+        if not outputs:  # not even a log: the folder is gone, so its exit record proves nothing
+            attempt.record |= {"outcome": Outcome.LOST, "code": "outputs_lost"}
         self.endings[attempt.pk] = settle.read_ending(attempt, outputs, time.monotonic() - began)
         self._commit_in_time()
 
