@@ -1,0 +1,1 @@
+"""Timings of jobferry beside its peers. docs/performance.md has the figures."""

@@ -1,6 +1,7 @@
 """`jobferry run`: submit one task, wait for it, and print its results."""
 
 import json
+import math
 import sys
 from contextlib import suppress
 from pathlib import Path
@@ -28,7 +29,8 @@ def _typed(schema: Json, text: str) -> Any:
         plain = {"boolean": text.lower(), "integer": text.lstrip("+"), "number": text.lstrip("+")}
         return json.loads(plain.get(str(kind), text), parse_constant=str)
     with suppress(ValueError):
-        return float(text) if kind == "number" else text  # .5 is not JSON
+        if kind == "number" and math.isfinite(float(text)):
+            return float(text)  # .5 is not JSON
     return text
 
 

@@ -7,7 +7,7 @@ import subprocess
 import sys
 import time
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
@@ -79,13 +79,13 @@ class LiveSite:
         done = self.command("catalog", "apply", "-", input=yaml.safe_dump(catalog, sort_keys=False))
         assert done.returncode == 0, done.stderr
 
-    def start(self, *flags: str) -> None:
+    def start(self, *flags: str, wrapper: Sequence[str] = ()) -> None:
         argv = [sys.executable, "-m", "jobferry", "serve", "--port", str(self.port), *flags]
         with self.log.open("ab") as log:
-            self.server = subprocess.Popen(argv, env=self.env, stdout=log, stderr=log)
-        until(self._healthy, 120, 0.1)
+            self.server = subprocess.Popen([*wrapper, *argv], env=self.env, stdout=log, stderr=log)
+        until(self.healthy, 120, 0.1)
 
-    def _healthy(self) -> bool:
+    def healthy(self) -> bool:
         assert self.server
         assert self.server.poll() is None, self.log.read_text()
         try:
