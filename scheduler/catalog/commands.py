@@ -2,14 +2,12 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
 from providers.runner.protocol import Command
 from scheduler.catalog import paths, templates
 from scheduler.catalog.package import Argument, Known, Package
-from scheduler.problems import refuse
 
 SYSTEM_PATH = ("/usr/local/bin", "/usr/bin", "/bin")
 LAUNCHER_VARIABLES: Known = dict.fromkeys(["cores", "nodes", "memory_mb"])
@@ -39,17 +37,9 @@ class Installed:
 def request_values(
     package: Package, method: str, params: Mapping[str, Any], inputs: Mapping[str, str]
 ) -> dict[str, Any]:
-    """The template variables that are known from submission on. An empty slot is "".
-
-    Refuses inputs that do not go together. A quote may come with none at all.
-    """
+    """The template variables that are known from submission on. An empty slot is ""."""
     slots = {s: paths.as_argument(inputs[s]) if s in inputs else "" for s in package.inputs}
-    values = {"method": method, "params": params, "inputs": slots}
-    for bad in package.bad_inputs if inputs else []:
-        with suppress(templates.TemplateFailed):  # a faulty check must not lock the package
-            if templates.evaluate(bad.when, values):
-                raise refuse("inputs", bad.reason, "bad_inputs")
-    return values
+    return {"method": method, "params": params, "inputs": slots}
 
 
 def build(package: Package, installed: Installed, values: templates.Values) -> list[Command]:

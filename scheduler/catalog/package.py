@@ -226,11 +226,9 @@ class Package(Commands):
         grant = request | dict.fromkeys(["program", "cores", "nodes", "memory_mb"])
         for reader in self.readers:
             templates.check(reader.file, request)
-        for bad in self.bad_inputs:
-            templates.check_expression(bad.when, request)
-        if self.max_cores:
-            sizes = dict.fromkeys([*self.features, "input_bytes"])
-            templates.check_expression(self.max_cores, request | sizes)
+        measured = request | dict.fromkeys([*self.features, "input_bytes"])
+        for source in (self.max_cores or "1", *(bad.when for bad in self.bad_inputs)):
+            templates.check_expression(source, measured)
         for source in (*self.env.values(), *self.files.values()):
             templates.check(source, grant)
         for size in (size for slot in self.inputs.values() for size in slot.sizes):

@@ -9,6 +9,7 @@ import regex
 
 from scheduler.catalog import patterns, templates
 from scheduler.catalog.package import Package, Size, Slot
+from scheduler.problems import refuse
 
 READ_BYTES = 16 << 20  # how much of an input is searched
 MOST = 10**9
@@ -67,8 +68,20 @@ def features(package: Package, contents: Mapping[str, bytes]) -> dict[str, float
     return found
 
 
+def check_inputs(package: Package, values: templates.Values) -> None:
+    """Refuses what the package's `bad_inputs` name. A quote may come with no inputs at all."""
+    for bad in package.bad_inputs:
+        with suppress(templates.TemplateFailed):  # a feature that could not be read proves nothing
+            if any(values["inputs"].values()) and templates.evaluate(bad.when, values):
+                raise refuse("inputs", bad.reason, "bad_inputs")
+
+
 def core_cap(package: Package, values: templates.Values) -> int | None:
-    """The most cores that this input can use. An input that hides its size has no cap."""
+    """The most cores that this input can use. An input that hides its size has no cap.
+
+    Refuses inputs that it cannot run on at all.
+    """
+    check_inputs(package, values)
     try:
         return (
             max(1, int(templates.number(package.max_cores, values))) if package.max_cores else None

@@ -69,8 +69,8 @@ class TestTblite:
     def test_a_broken_geometry_says_so(self, programs):
         assert "could not be read" in programs.failure(("a.xyz", f"5\n\n{WATER}"))
 
-    def test_a_title_is_free_text_and_the_charge_counts(self, programs):
-        hydroxide = "a.xyz", "2\nit's \"OH-, pbc=?\nO 0 0 0\nH 0 0 0.97\n\n\n"
+    def test_a_free_title_an_atomic_number_and_a_charge_are_read(self, programs):
+        hydroxide = "a.xyz", "2\nit's \"OH-, pbc=?\n8 0 0 0\nH 0 0 0.97\n\n\n"
         assert programs.results(hydroxide, params={"charge": -1})["energy"] == near(-127.39, 0.01)
 
 

@@ -7,7 +7,6 @@ from hypothesis import strategies as st
 from scheduler.catalog import commands, templates
 from scheduler.catalog.commands import Installed
 from scheduler.catalog.package import Package
-from scheduler.problems import Refused
 from tests.catalog.bundled import bundled
 
 MPIRUN = Installed("/opt/p/bin/p", launcher=["mpirun", "-np", "{{ cores }}"])
@@ -80,10 +79,8 @@ def test_a_template_cannot_reach_into_python():
         argvs(package(command=["{{ params.x.__class__.__mro__ }}"]), "")
 
 
-def test_inputs_that_do_not_go_together_are_refused_but_a_quote_needs_none():
-    bad = {"when": "not inputs | ending_in('.top')", "reason": "Give a topology."}
-    spec = package(command=["p"], inputs={"a": {}}, bad_inputs=[bad])
-    assert values(spec)["inputs"] == {"a": ""}
-    assert values(spec, inputs={"a": "-A.TOP"})["inputs"] == {"a": "./-A.TOP"}
-    with pytest.raises(Refused, match="Give a topology"):
-        values(spec, inputs={"a": "a.gro"})
+def test_an_input_is_found_by_its_suffix_and_never_reads_as_an_option():
+    spec = package(command=["p"], inputs={"a": {}, "b": {}})
+    given = values(spec, inputs={"b": "-A.TOP"})
+    assert given["inputs"]["a"] == ""
+    assert templates.render("{{ inputs | ending_in('.top') }}", given) == "./-A.TOP"

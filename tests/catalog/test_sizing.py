@@ -3,6 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from scheduler.catalog import sizing
+from scheduler.problems import Refused
 from tests.catalog.bundled import bundled, samples
 
 PER_CORE = "memory_mb_per_core"
@@ -21,7 +22,8 @@ def rewritten(name, text, cores=2, memory_mb=2000):
 def cap(name, text):
     package = bundled(name)
     contents = {next(iter(package.inputs)): text.encode()}
-    return sizing.core_cap(package, sizing.features(package, contents))
+    values = {"inputs": dict.fromkeys(contents, "file"), **sizing.features(package, contents)}
+    return sizing.core_cap(package, values)
 
 
 @pytest.mark.parametrize(
@@ -109,6 +111,17 @@ def test_a_working_copy_never_asks_for_more_than_the_grant(line, number, cores, 
     assert again.get("cores", 1) <= cores
     assert 0 < again.get("memory_mb", again.get(PER_CORE, 0) * cores) <= cores * per_core
     assert rewritten(name, copy, cores, cores * per_core) == (copy, [])
+
+
+def test_an_xyz_with_more_atoms_than_it_says_is_refused_but_a_second_frame_is_not():
+    frame = "2\n\nH 0 0 0\nH 0 0 0.74\n"
+    assert cap("xtb", frame * 2) == 4
+    with pytest.raises(Refused, match="more atoms"):
+        cap("xtb", frame + "O 1 1 1")
+
+
+def test_a_quote_without_inputs_is_not_refused_for_them():
+    sizing.check_inputs(bundled("GROMACS"), {"inputs": {"run": ""}, "params": {"box": 0}})
 
 
 def test_each_change_is_listed():

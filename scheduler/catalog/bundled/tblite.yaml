@@ -33,10 +33,12 @@ packages:
     files:
       jobferry-tblite.py: |
         import io
+        import re
         import sys
         from pathlib import Path
 
         import ase.io
+        from ase.data import chemical_symbols
         from ase.optimize import BFGS
         from tblite.ase import TBLite
 
@@ -45,9 +47,12 @@ packages:
             if path.suffix.lower() not in (".xyz", ".txt"):
                 return ase.io.read(path)
             text = path.read_text(errors="replace").strip()
-            # A title is free text, which the extended reader would take for keys and values.
-            kind = "extxyz" if "Lattice=" in text or "Properties=" in text else "xyz"
-            return ase.io.read(io.StringIO(text), format=kind)
+            if "Lattice=" in text or "Properties=" in text:
+                return ase.io.read(io.StringIO(text), format="extxyz")
+            # Any other title is free text, and an element may be given by its number.
+            number = r"(?m)^[ \t]*(\d\d?)(?=(?:[ \t]+[-+.\d]\S*){3})"
+            text = re.sub(number, lambda match: chemical_symbols[int(match[1])], text)
+            return ase.io.read(io.StringIO(text), format="xyz")
 
 
         try:

@@ -68,6 +68,14 @@ packages:
       GFORTRAN_UNBUFFERED_PRECONNECTED: "y"
     features:
       atoms: {input: geometry, pattern: '\A\s*(\d+)[ \t]*\n.*\n[ \t]*\w+(?:[ \t]+[-+.\d]\S*){3}'}
+      listed_atoms:
+        input: geometry
+        pattern: '(?:\A\s*\d+[ \t]*\n.*\n|\G(?!\A))[ \t]*\w+(?:[ \t]+[-+.\d]\S*){3}.*\n?'
+        count: true
+    bad_inputs:
+      # xtb would drop the last atoms without a word.
+      - when: listed_atoms > atoms
+        reason: The .xyz file lists more atoms than its first line says. Correct that number.
     max_cores: 2 * atoms
     results:
       energy: {pattern: 'TOTAL ENERGY +(\S+) Eh', unit: Eh, required: true}
