@@ -34,9 +34,9 @@ def _action(
 @admin.register(Task)
 class TaskAdmin(RecordAdmin):
     path_to_task = ""
-    list_display = ["id", "name", "package", "owner", "state", "why", "created_at"]
+    list_display = ["id", "name", "package", "owner", "state", "created_at"]
     list_display_links = ["id", "name"]
-    list_select_related = ["owner", "lane"]
+    list_select_related = ["owner"]
     list_filter = ["state", "priority"]
     search_fields = ["id__exact", "name", "package", "owner__username"]
     search_help_text = "By id, name, package or owner."

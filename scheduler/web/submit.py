@@ -5,7 +5,7 @@ from typing import Any
 
 from django.contrib import messages
 from django.http import Http404, HttpRequest, HttpResponse
-from django.shortcuts import get_object_or_404, redirect, render
+from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST
 
 from scheduler.actions.idempotency import Create, once
@@ -20,7 +20,8 @@ from scheduler.web.task_form import TaskForm
 
 
 def _listing(submission: Submission, name: str) -> Listing:
-    for listing in listings(submission, [get_object_or_404(Package, name__iexact=name)]):
+    found = Package.objects.filter(name__iexact=name) if name.isprintable() else []
+    for listing in listings(submission, found):
         return listing
     raise Http404
 

@@ -76,7 +76,7 @@ class TaskForm(forms.Form):
 
     def _add_method(self) -> None:
         spec = self.spec
-        choices = [("", "")] if spec.steps and not spec.default_method else []
+        choices = [("", "No particular method")] if spec.steps and not spec.default_method else []
         for name, method in spec.methods.items():
             choices.append((name, f"{name}: {method.description}" if method.description else name))
         self.fields["method"] = _select("Method", choices, initial=spec.default_method)
