@@ -20,7 +20,7 @@ def echo_job(count: int, folder: Path) -> Job:
 
 
 def seconds(count: int, slots: int, folder: Path) -> float:
-    with LocalCluster(folder / "server", WorkerConfig(cores=slots)) as cluster:
+    with LocalCluster(str(folder / "server"), WorkerConfig(cores=slots)) as cluster:
         client = cluster.client()
         client.wait_for_jobs([client.submit(echo_job(slots, folder / "warm"))])
         job = echo_job(count, folder / "timed")

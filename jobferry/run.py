@@ -56,7 +56,9 @@ def run(package_name: str, paths: list[Path], pairs: list[str], fields: Json) ->
     except KeyboardInterrupt:
         raise ClientError(f"The task goes on: {client.url}/tasks/{task['id']}/") from None
     for edit in task["attempts"][-1]["edits"] if task["attempts"] else []:
-        print(f"In {edit['file']}, {edit['before']!r} became {edit['after']!r}.", file=sys.stderr)
+        before, after = edit["before"], edit["after"]
+        change = f"{before!r} became {after!r}" if before else f"{after!r} was added"
+        print(f"In the working copy of {edit['file']}, {change}.", file=sys.stderr)
     for name, value in task["results"].items():
         print(f"{name} = {value} {task['units'][name]}".strip())
     return bool(task["state"] == "completed")

@@ -126,7 +126,9 @@ class Inputs:
         asked, features = self._sizings[key]
         features = features | {"input_bytes": sum(e.working.size for e in entries if e.working)}
         task.sizing = {**asked, "features": features}
-        if cap := sizing.core_cap(spec, values_of(task, spec, entries) | features):
+        values = values_of(task, spec, entries) | features
+        sizing.check_inputs(spec, values)
+        if cap := sizing.core_cap(spec, values):
             task.sizing["core_cap"] = cap
             if (least := max(task.min_cores or 1, task.nodes or 1)) > cap:
                 message = f"{spec.name} can use at most {cap} on this input, not {least}."

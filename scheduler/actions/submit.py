@@ -106,6 +106,8 @@ class Submission:
             created_at=self.now,
             waiting_since=self.now,
         )
+        if not spec.steps_for(task.method):
+            raise refuse("method", f"Choose a method: {', '.join(spec.methods)}.", "required")
         inputs = self.inputs.resolve(spec, request, need_inputs)
         self.inputs.measure(task, spec, inputs)
         if request.launch == "manual":
@@ -126,12 +128,12 @@ class Submission:
         return self._packages[name]
 
     @cached_property
-    def _projects(self) -> dict[str, Group]:
+    def projects(self) -> dict[str, Group]:
         groups = Group.objects if self.user.is_superuser else self.user.groups
         return {group.name: group for group in groups.all()}
 
     def _project(self, name: str) -> Group | None:
-        return self._projects[_choose("project", name, self._projects)] if name else None
+        return self.projects[_choose("project", name, self.projects)] if name else None
 
     def _check_nodes(self, request: TaskRequest) -> None:
         for field in ("nodes", "avoid_nodes"):

@@ -77,11 +77,7 @@ def check_inputs(package: Package, values: templates.Values) -> None:
 
 
 def core_cap(package: Package, values: templates.Values) -> int | None:
-    """The most cores that this input can use. An input that hides its size has no cap.
-
-    Refuses inputs that it cannot run on at all.
-    """
-    check_inputs(package, values)
+    """The most cores that this input can use. An input that hides its size has no cap."""
     try:
         return (
             max(1, int(templates.number(package.max_cores, values))) if package.max_cores else None

@@ -1,7 +1,7 @@
 from typing import Self
 
 from django.db import models
-from django.db.models import Q
+from django.db.models import Exists, OuterRef, Q
 
 from scheduler.models.accounts import User
 from scheduler.models.attempts import Attempt
@@ -16,8 +16,10 @@ class Form(models.TextChoices):
 
 class FileSet(models.QuerySet["File"]):
     def visible_to(self, user: User) -> Self:
-        seen = visibility(user, "attempt__task__")
-        return self.filter(Q(owner=user) | seen) if seen else self
+        if user.is_superuser:
+            return self
+        used = TaskInput.objects.filter(visibility(user, "task__"), file=OuterRef("pk"))
+        return self.filter(Q(owner=user) | visibility(user, "attempt__task__") | Exists(used))
 
 
 class File(models.Model):

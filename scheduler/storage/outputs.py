@@ -1,6 +1,7 @@
 """An attempt's logs and files: from the resource while it runs, from the store afterwards."""
 
 import io
+import re
 from typing import BinaryIO
 
 from providers.runner.folder import LOGS, WORK
@@ -14,8 +15,9 @@ def latest_attempt(task: Task, number: int | None = None) -> Attempt | None:
 
 
 def stored_name(path: str) -> str:
-    """A program may name a file with bytes that are not text."""
-    return path.encode(errors="surrogateescape").decode(errors="backslashreplace")
+    """A program may name a file with bytes that are not text, or with line breaks."""
+    text = path.encode(errors="surrogateescape").decode(errors="backslashreplace")
+    return re.sub(r"[\x00-\x1f]", lambda match: f"\\x{ord(match[0]):02x}", text)
 
 
 def _is_closed(attempt: Attempt) -> bool:

@@ -116,7 +116,7 @@ class TaskForm(forms.Form):
         resources = [(each.name, each.name) for each in submission.site.resources]
         self.fields["resource"] = _select("Resource", [("", "The best one"), *resources])
         self.fields["priority"] = _select("Priority", Priority.choices, initial=Priority.NORMAL)
-        if projects := [(name, name) for name in sorted(submission._projects)]:
+        if projects := [(name, name) for name in sorted(submission.projects)]:
             shared = "Its members can see the task, and cancel it."
             self.fields["project"] = _select("Project", [("", "None"), *projects], help_text=shared)
 

@@ -99,10 +99,23 @@ def test_limits_of_size_are_stated(api, settings):
 def test_every_field_of_the_contract_is_kept(api, user):
     user.user_permissions.add(Permission.objects.get(codename="submit_urgent"))
     fields = {
-        **{"name": "n", "outputs": ["*.xyz"], "cores": {"min": 1, "max": 4}, "nodes": 1},
-        **{"memory_mb": 10, "gpus": 0, "wall_time": 60, "resource": "bench", "retries": 2},
-        **{"options": {"queue": "q", "exclusive": True}, "preemptible": True, "priority": "urgent"},
-        **{"not_before": 5, "deadline": 99, "launch": "manual", "project": "lab", "tags": ["t"]},
+        "name": "n",
+        "outputs": ["*.xyz"],
+        "cores": {"min": 1, "max": 4},
+        "nodes": 1,
+        "memory_mb": 10,
+        "gpus": 0,
+        "wall_time": 60,
+        "resource": "bench",
+        "retries": 2,
+        "options": {"queue": "q", "exclusive": True},
+        "preemptible": True,
+        "priority": "urgent",
+        "not_before": 5,
+        "deadline": 99,
+        "launch": "manual",
+        "project": "lab",
+        "tags": ["t"],
         "metadata": {"portal": {"id": 7}},
     }
     made = api.post(TASKS, {"package": "SH", **fields}).json()
@@ -125,7 +138,9 @@ def test_a_key_gives_the_same_answer_and_refuses_another_body(api, admin_api):
 
 
 def test_what_belongs_to_another_user_is_a_404_unless_a_project_shares_it(api, lab):
-    private, shared = api.post(TASKS, [sh(inputs={"data": TEXT}), sh(project="lab")]).json()
+    private, shared = api.post(
+        TASKS, [sh(inputs={"data": TEXT}), sh(project="lab", files=[TEXT | {"name": "b"}])]
+    ).json()
     colleague = User.objects.create_user("colleague")
     colleague.groups.add(lab)
     other, upload = client_of(colleague), private["inputs"]["data"]["file"]
@@ -135,6 +150,7 @@ def test_what_belongs_to_another_user_is_a_404_unless_a_project_shares_it(api, l
         assert other.post(f"{TASKS}{private['id']}/{verb}/").status_code == 404
     assert other.get(f"/api/v1/files/{upload}/content").status_code == 404
     assert error(other.post(TASKS, sh(inputs={"data": {"file": upload}})))
+    assert other.get(f"/api/v1/files/{shared['files'][0]['file']}/content").getvalue() == b"x"
     assert other.get(TASKS).json()["results"] == []
     assert [t["id"] for t in other.get(TASKS + "?all=true").json()["results"]] == [shared["id"]]
     assert {e["task"] for e in other.get("/api/v1/events/").json()["results"]} == {shared["id"]}
@@ -191,3 +207,8 @@ def test_the_event_feed_goes_on_from_its_cursor(api):
 
 def test_an_unknown_route_answers_in_the_same_format(api):
     assert "end with a slash" in error(api.post("/api/v1/tasks", sh()), 404)[1]
+
+
+def test_a_package_whose_commands_are_all_in_methods_needs_one(api):
+    catalog.apply({"packages": [{"name": "sh", "methods": {"a": {"command": ["true"]}}}]})
+    assert error(api.post(TASKS, {"package": "sh"})) == ("method", "Choose a method: a.")

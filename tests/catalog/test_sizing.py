@@ -23,6 +23,7 @@ def cap(name, text):
     package = bundled(name)
     contents = {next(iter(package.inputs)): text.encode()}
     values = {"inputs": dict.fromkeys(contents, "file"), **sizing.features(package, contents)}
+    sizing.check_inputs(package, values)
     return sizing.core_cap(package, values)
 
 

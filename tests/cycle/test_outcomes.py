@@ -162,9 +162,9 @@ def test_outputs_and_discard_choose_what_comes_back_but_results_are_still_read(a
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names")
 def test_an_output_whose_name_is_not_text_is_still_stored(submit, content, cycle):
-    task = submit(sh(r"echo x > $(printf 'a\377')"))
+    task = submit(sh(r"echo x > $(printf 'a\377\001')"))
     assert cycle.finish(task).state == "completed"
-    assert content(task, "files/a%5Cxff") == b"x\n"
+    assert content(task, "files/a%5Cxff%5Cx01") == b"x\n"
 
 
 def test_failures_use_the_retries_and_a_person_can_retry_again(api, submit, cycle):
