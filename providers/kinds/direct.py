@@ -63,7 +63,7 @@ class Direct:
         return folder.outputs(self.home.attempt(name), harvest)
 
     def open(self, name: str, path: str) -> BinaryIO:
-        return folder.open_output(self.home.attempt(name), path)
+        return folder.read_output(self.home.attempt(name), path)
 
     def _runner(self, *arguments: str) -> str:
         try:

@@ -30,6 +30,7 @@ class Attempts:
         self.backlog = Backlog()
         self.site: Site | None = None
         self.idle: list[Keeper] = []
+        self.keepers: set[int] = set()  # the process ids of all ours
         self.changed = False  # since the server last polled
         # Claims whose keepers are not our children, or are dead.
         self.strays = set(self.journal.claims)
@@ -138,6 +139,7 @@ class Attempts:
                 self.idle.remove(keeper)
                 return keeper
         keeper = Keeper(self.home, protections)
+        self.keepers.add(keeper.pid)
         self.selector.register(keeper.channel, selectors.EVENT_READ, lambda: self._hear(keeper))
         return keeper
 
@@ -169,6 +171,7 @@ class Attempts:
 
     def _dismiss(self, keeper: Keeper) -> None:
         self.selector.unregister(keeper.channel)
+        self.keepers.discard(keeper.pid)
         keeper.dismiss()
         with suppress(ValueError):
             self.idle.remove(keeper)
@@ -193,7 +196,7 @@ class Attempts:
                 with open(self.home.exit_note(name), "rb") as file:
                     record: Record = json.load(file)
             except FileNotFoundError:
-                if not processes.kill_orphans(name, self.home.attempt(name)):
+                if not processes.kill_orphans(name, self.home.attempt(name), self.keepers):
                     continue
                 with suppress(OSError):
                     folder.unlock(self.home.attempt(name))

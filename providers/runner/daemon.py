@@ -7,19 +7,21 @@ import json
 import os
 import secrets
 import selectors
+import signal
 import socket
 import time
 import traceback
 from contextlib import suppress
 from typing import Any
 
+from . import linux
 from .attempts import Attempts
 from .home import Home, take_lock, write_durably
 from .protocol import VERSION, encode
 
 SOCKET = "socket"
 CHORE_SECONDS = 0.25
-GATHER_SECONDS = 0.15  # news waits this long for more, while offers keep the nodes busy
+GATHER_SECONDS = 0.3  # news waits this long for more, while offers keep the nodes busy
 LINGER_SECONDS = 2.0
 # Folders that a task closed to its owner need the second try.
 _REMOVE = 'rm -rf -- "$@" 2>/dev/null || { chmod -R u+rwx -- "$@"; rm -rf -- "$@"; }'
@@ -62,6 +64,8 @@ class Daemon:
         self.selector.register(self.listener, selectors.EVENT_READ, self._accept)
 
     def serve(self) -> None:
+        if linux.PRESENT:
+            linux.prctl(linux.PR_SET_CHILD_SUBREAPER, 1)
         chores_at = 0.0
         while time.monotonic() - self.needed_at < LINGER_SECONDS or self._needed():
             news = self.attempts.changed and not self.rung
@@ -106,8 +110,11 @@ class Daemon:
         self.attempts.dismiss_idle()
         self.attempts.drop_old_notes()
         with suppress(ChildProcessError):
-            while pid := os.waitpid(-1, os.WNOHANG)[0]:
-                self.remover = 0 if pid == self.remover else self.remover
+            while (child := os.waitpid(-1, os.WNOHANG | os.WUNTRACED))[0]:
+                if os.WIFSTOPPED(child[1]):  # a keeper that its task stopped watches nothing
+                    os.kill(child[0], signal.SIGKILL)
+                elif child[0] == self.remover:
+                    self.remover = 0
         trash = [f"{self.home.trash}/{name}" for name in os.listdir(self.home.trash)[:1000]]
         if trash and not self.remover:
             self.remover = os.posix_spawn(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import errno
+import io
 import os
 import shutil
 import stat
@@ -20,10 +21,13 @@ WORK = "work/"
 MOST_INLINE_FILES = 16
 
 
-def stage(folder: str, offer: Offer) -> None:
-    """Make the folder, with private copies of the inputs."""
+def make(folder: str) -> None:
     for path in (folder, f"{folder}/work", f"{folder}/tmp"):
         os.mkdir(path, 0o700)
+
+
+def stage(folder: str, offer: Offer) -> None:
+    """Put private copies of the inputs in the folder."""
     stamp = offer["harvest"]["stamp"]
     for entry in offer["inputs"]:
         target = f"{folder}/{WORK}{entry['path']}"
@@ -98,7 +102,19 @@ def _resolve(folder: str, path: str) -> list[str]:
     return real[len(root) :].split("/")
 
 
-def open_output(folder: str, path: str) -> BinaryIO:
+def read_output(folder: str, path: str) -> BinaryIO:
+    """An output, from outside the keeper. A folder of small ones can pass to another attempt."""
+    file = _open(folder, path)
+    head = file.read(INLINE_BYTES + 1)
+    if len(head) > INLINE_BYTES and os.path.exists(folder):
+        file.seek(0)
+        return file
+    file.close()
+    os.stat(folder)
+    return io.BytesIO(head)
+
+
+def _open(folder: str, path: str) -> BinaryIO:
     """Open a regular file of the folder. A running task cannot swap in a link that leads out."""
     parts = [path] if path in LOGS else _resolve(folder, path)
     current = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
@@ -124,6 +140,6 @@ def small_outputs(folder: str, harvest: Harvest) -> dict[str, str] | None:
     for path, size in found:
         files[path] = ""
         if size:
-            with open_output(folder, path) as file:
+            with _open(folder, path) as file:
                 files[path] = base64.b64encode(file.read(size)).decode()
     return files

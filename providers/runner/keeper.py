@@ -16,8 +16,7 @@ from . import linux, sandbox
 from .home import Home, take_lock, write_durably
 from .protocol import Offer, Record, Site, encode
 from .run import Run, machine_fault
-
-SANDBOX_SECONDS = 2.0  # how long a list of granted paths is used before the disk is read again
+from .workspace import Workspace
 
 
 class Keeper:
@@ -36,7 +35,8 @@ class Keeper:
         try:
             self.channel, theirs = socket.socketpair()
             with theirs:
-                if os.fork() == 0:
+                self.pid = os.fork()
+                if self.pid == 0:
                     try:
                         _close_all_but(lock, theirs.fileno())
                         _Process(home, protections).serve(theirs)
@@ -86,7 +86,9 @@ class _Process:
         self.home = home
         self.confined = protections is not None and linux.landlock_abi() > 0
         self.mounts = "mounts" in (protections or ())
-        self.sandbox: tuple[Any, float, sandbox.Sandbox] | None = None
+        self.workspace: Workspace | None = None
+        self.terms: Any = None  # those on which the workspace was made
+        self.running = False
         if self.mounts:
             sandbox.enter_user_namespace()
         if linux.PRESENT:
@@ -98,6 +100,7 @@ class _Process:
         os.set_blocking(wake, False)
         signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
         signal.signal(signal.SIGCHLD, lambda *_: None)
+        signal.signal(signal.SIGTERM, self._terminate)
 
     def serve(self, channel: socket.socket) -> None:
         last = None
@@ -115,25 +118,43 @@ class _Process:
             write_durably(self.home.exit_note(last[0]), last[1])
 
     def _run(self, offer: Offer, site: Site, devices: list[int]) -> Record:
-        name = offer["name"]
         offer["env"]["CUDA_VISIBLE_DEVICES"] = ",".join(map(str, devices))
-        signal.signal(signal.SIGTERM, lambda *_: None)
+        self.running = True
         try:
-            box = self._sandbox(offer, site, bool(devices)) if self.confined else None
-            run = Run(
-                offer, self.home.attempt(name), self.home.cancel_note(name), self.signals, box
-            )
-            record = run.to_the_end()
+            workspace = self._workspace(offer, site, bool(devices))
+            note = self.home.cancel_note(offer["name"])
+            record = Run(offer, workspace, note, self.signals).to_the_end()
         except OSError as error:
             record = machine_fault(error).record
-        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        self.running = False
+        # A folder passes on only when the exit record holds all that was in it.
+        if offer["kin"] is None or "files" not in record:
+            self._leave_workspace()
         record["ended"] = time.time()
         return record
 
-    def _sandbox(self, offer: Offer, site: Site, gpus: bool) -> sandbox.Sandbox:
-        key = (offer["programs"], offer["readable"], offer["env"]["PATH"], site, gpus)
-        now = time.monotonic()
-        if not self.sandbox or self.sandbox[0] != key or now > self.sandbox[1]:
-            box = sandbox.Sandbox(offer, site, self.mounts, gpus)
-            self.sandbox = (key, now + SANDBOX_SECONDS, box)
-        return self.sandbox[2]
+    def _workspace(self, offer: Offer, site: Site, gpus: bool) -> Workspace:
+        path = self.home.attempt(offer["name"])
+        terms = (
+            offer["kin"],
+            offer["programs"],
+            offer["readable"],
+            offer["env"]["PATH"],
+            site,
+            gpus,
+        )
+        if not (self.workspace and terms == self.terms and self.workspace.pass_on(path)):
+            self._leave_workspace()
+            box = sandbox.Sandbox(offer, site, self.mounts, gpus) if self.confined else None
+            self.workspace, self.terms = Workspace(path, box), terms
+        return self.workspace
+
+    def _leave_workspace(self) -> None:
+        if self.workspace:
+            self.workspace.close()
+            self.workspace = None
+
+    def _terminate(self, *_: Any) -> None:
+        """A running attempt sees the signal on the wake-up pipe, and ends as preempted."""
+        if not self.running:
+            raise ConnectionAbortedError

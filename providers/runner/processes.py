@@ -29,7 +29,9 @@ def _pids() -> set[int]:
 class Tree:
     """The descendants of this process; without /proc, also the process groups that it started."""
 
-    def __init__(self) -> None:
+    def __init__(self, spare: Iterable[int] = ()) -> None:
+        """The children in `spare` are left out, with their own descendants."""
+        self.spare = set(spare)
         self.groups: set[int] = set()
         self._strangers: set[int] = set()
 
@@ -40,7 +42,8 @@ class Tree:
         for pid, (parent, _, _) in table.items():
             children.setdefault(parent, []).append(pid)
         pending = [pid for pid, (_, group, _) in table.items() if group in self.groups]
-        pending += children.pop(os.getpid(), []) if linux.PRESENT else []
+        if linux.PRESENT:
+            pending += (pid for pid in children.pop(os.getpid(), []) if pid not in self.spare)
         found = {}
         while pending:
             pid = pending.pop()
@@ -98,8 +101,11 @@ def send(pids: Iterable[int], number: int) -> None:
             os.kill(pid, number)
 
 
-def kill_orphans(name: str, folder: str) -> bool:
-    """Kill what an attempt left behind when its keeper died. True if there was nothing."""
+def kill_orphans(name: str, folder: str, keepers: Iterable[int]) -> bool:
+    """Kill what an attempt left behind when its keeper died. True if there was nothing.
+
+    The runner inherits those of its own keepers. Those of an earlier runner's it knows by sight.
+    """
     if not linux.PRESENT:
         return True
     mark = f"{MARK}={name}".encode()
@@ -108,6 +114,7 @@ def kill_orphans(name: str, folder: str) -> bool:
         for pid in _pids()
         if mark in _read(pid, "environ").split(b"\0") or _writes_to(pid, folder)
     ]
+    orphans += Tree(keepers).members()
     send(orphans, signal.SIGKILL)
     return not orphans
 

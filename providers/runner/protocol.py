@@ -60,6 +60,7 @@ class Offer(TypedDict):
     large_stack: bool
     programs: list[str]  # their installations may be read
     readable: list[str]
+    kin: str | None  # attempts of one kin may use one folder in turn
 
 
 class Site(TypedDict):

@@ -6,19 +6,17 @@ import errno
 import os
 import resource
 import select
-import shutil
 import signal
-import threading
 import time
-from contextlib import ExitStack, suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext, suppress
 
 from . import folder, linux, processes
 from .protocol import Command, Offer, Record
-from .sandbox import Sandbox
+from .workspace import Workspace
 
 FIRST_LOOK, SLOWEST_LOOK = 0.02, 0.25
 GRACE_SECONDS = 5.0  # between SIGTERM and SIGKILL, for a last checkpoint
-_IGNORED_BY_PYTHON = (signal.SIGPIPE, signal.SIGXFSZ, signal.SIGINT, signal.SIGHUP)
 _RUSAGE_PER_KB = 1 if linux.PRESENT else 1024
 
 
@@ -35,12 +33,10 @@ def machine_fault(error: OSError) -> Ended:
 
 
 class Run:
-    def __init__(
-        self, offer: Offer, path: str, cancel_note: str, signals: int, sandbox: Sandbox | None
-    ) -> None:
+    def __init__(self, offer: Offer, workspace: Workspace, cancel_note: str, signals: int) -> None:
         """`signals` is the read end of the keeper's signal wake-up pipe."""
-        self.offer, self.path, self.cancel_note = offer, path, cancel_note
-        self.signals, self.sandbox = signals, sandbox
+        self.offer, self.workspace = offer, workspace
+        self.cancel_note, self.signals = cancel_note, signals
         self.tree = processes.Tree()
         self.statuses: dict[int, int] = {}
         self.record: Record = {"outcome": "succeeded", "cpu_seconds": 0.0}
@@ -50,12 +46,14 @@ class Run:
         self.began = time.monotonic()
 
     def to_the_end(self) -> Record:
-        record = self.record
+        record, path = self.record, self.workspace.path
         try:
-            with ExitStack() as stack:
-                logs = self._stage(stack)
+            folder.stage(path, self.offer)
+            now = time.monotonic()
+            record["staging"], self.began = now - self.began, now
+            with _large_stack() if self.offer["large_stack"] else nullcontext():
                 for command in self.offer["commands"]:
-                    self._follow(self._start(command, logs))
+                    self._follow(self._start(command))
         except Ended as ended:
             record.update(ended.record)
         except OSError as error:
@@ -64,77 +62,24 @@ class Run:
         record["seconds"] = time.monotonic() - self.began
         record["peak_mb"] = self.peak_kb // 1024
         with suppress(OSError):
-            folder.unlock(self.path)
-            files = folder.small_outputs(self.path, self.offer["harvest"])
+            folder.unlock(path)
+            files = folder.small_outputs(path, self.offer["harvest"])
             if files is not None:
                 record["files"] = files
         return record
 
-    def _stage(self, stack: ExitStack) -> list[int]:
-        folder.stage(self.path, self.offer)
-        logs = []
-        for name in folder.LOGS:
-            logs.append(os.open(f"{self.path}/{name}", os.O_WRONLY | os.O_CREAT | os.O_APPEND))
-            stack.callback(os.close, logs[-1])
-        if self.offer["large_stack"]:
-            limits = resource.getrlimit(resource.RLIMIT_STACK)
-            with suppress(ValueError):  # macOS refuses its own hard limit
-                resource.setrlimit(resource.RLIMIT_STACK, (limits[1], limits[1]))
-            stack.callback(resource.setrlimit, resource.RLIMIT_STACK, limits)
-        now = time.monotonic()
-        self.record["staging"], self.began = now - self.began, now
-        return logs
-
-    def _start(self, command: Command, logs: list[int]) -> int:
-        """Start the command from a thread that confines itself first, and then ends."""
-        answer: list[int | Exception] = []
-
-        def start() -> None:
-            try:
-                if self.sandbox:
-                    self.sandbox.enter(self.path)
-                answer.append(self._spawn(command, logs))
-            except Exception as error:
-                answer.append(error)
-
-        thread = threading.Thread(target=start)
-        thread.start()
-        thread.join()
-        if isinstance(answer[0], Exception):
-            raise answer[0]
-        self.tree.groups.add(answer[0])
-        return answer[0]
-
-    def _spawn(self, command: Command, logs: list[int]) -> int:
-        work, scratch = f"{self.path}/work", f"{self.path}/tmp"
-        env = {"HOME": scratch, "TMPDIR": scratch, "PWD": work, **self.offer["env"]}
-        env[processes.MARK] = self.offer["name"]
-        program, *arguments = command["argv"]
-        if "/" not in program:
-            program = shutil.which(program, path=env["PATH"]) or program
+    def _start(self, command: Command) -> int:
         try:
-            os.chdir(work)
-            stdin = os.open(command["stdin"] or os.devnull, os.O_RDONLY | os.O_NONBLOCK)
-        except OSError as error:
-            raise Ended("failed", "cannot_start", f"{error.filename}: {error.strerror}") from None
-        try:
-            actions = [(os.POSIX_SPAWN_DUP2, old, new) for new, old in enumerate([stdin, *logs])]
-            return os.posix_spawn(
-                program,
-                [program, *arguments],
-                env,
-                file_actions=actions,
-                setsid=True,
-                setsigdef=_IGNORED_BY_PYTHON,
-            )
-        except FileNotFoundError:
-            raise Ended("failed", "missing_program", program) from None
+            env = {**self.offer["env"], processes.MARK: self.offer["name"]}
+            pid = self.workspace.spawn(command, env)
         except OSError as error:
             if error.errno in (errno.EAGAIN, errno.ENOMEM):
                 raise
-            raise Ended("failed", "cannot_start", f"{program}: {error.strerror}") from None
-        finally:
-            os.close(stdin)
+            if error.errno == errno.ENOENT and error.filename != command["stdin"]:
+                raise Ended("failed", "missing_program", error.filename) from None
+            raise Ended("failed", "cannot_start", f"{error.filename}: {error.strerror}") from None
+        self.tree.groups.add(pid)
+        return pid
 
     def _follow(self, pid: int) -> None:
         """Wait for the command's exit. Raise Ended unless that is a clean zero."""
@@ -210,6 +155,17 @@ class Run:
                 processes.send(self.tree.members(fresh=True), signal.SIGTERM)
                 warned = True
             self._sleep(0.05)
+
+
+@contextmanager
+def _large_stack() -> Iterator[None]:
+    limits = resource.getrlimit(resource.RLIMIT_STACK)
+    with suppress(ValueError):  # macOS refuses its own hard limit
+        resource.setrlimit(resource.RLIMIT_STACK, (limits[1], limits[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_STACK, limits)
 
 
 def _signal_name(number: int) -> str:

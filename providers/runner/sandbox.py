@@ -17,7 +17,7 @@ _READ = 0b1101  # execute, read a file, list a folder
 _FILE_RIGHTS = 0b111 | 0b111 << 14  # those that a rule on a single file may carry
 _RIGHTS_SINCE_ABI = {1: 13, 2: 14, 3: 15, 5: 16, 9: 17}
 _SCOPES = 0b11  # abstract sockets and signals
-_SHARED_MEMORY = "/dev/shm"
+SHARED_MEMORY = "/dev/shm"
 
 
 def enter_user_namespace() -> None:
@@ -39,7 +39,7 @@ def _can_mount() -> bool:
             enter_user_namespace()
             linux.unshare(linux.CLONE_NEWNS)
             linux.freeze_mounts()
-            linux.mount_tmpfs(_SHARED_MEMORY)
+            linux.mount_tmpfs(SHARED_MEMORY)
             os._exit(0)
         finally:
             os._exit(1)
@@ -81,9 +81,9 @@ class Sandbox:
         writable = [*self.writable, folder]
         if self.mounts:
             self._mount(writable)
-            writable.append(_SHARED_MEMORY)
-        elif not any(grants.inside(path, _SHARED_MEMORY) for path in self.hidden):
-            writable.append(_SHARED_MEMORY)
+            writable.append(SHARED_MEMORY)
+        elif not any(grants.inside(path, SHARED_MEMORY) for path in self.hidden):
+            writable.append(SHARED_MEMORY)
         ruleset = linux.landlock_ruleset(self.all_rights, self.scopes)
         try:
             for path in self.readable:
@@ -100,7 +100,7 @@ class Sandbox:
         """Landlock does not stop `chmod` or `stat`: a read-only view without the secrets does."""
         linux.unshare(linux.CLONE_NEWNS)
         linux.freeze_mounts()
-        covered = [_SHARED_MEMORY, *self.hidden]
+        covered = [SHARED_MEMORY, *self.hidden]
         shown = [p for p in self.readable if any(grants.inside(p, cover) for cover in covered)]
         with ExitStack() as stack:
             sources = {}

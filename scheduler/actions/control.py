@@ -7,8 +7,9 @@ from scheduler.actions.outcomes import CANCELLED
 from scheduler.models import Attempt, Outcome, State, Task, TaskInput
 from scheduler.models.attempts import Stop
 from scheduler.models.passes import DRIVE, FETCH, pass_name, wake
+from scheduler.models.rows import update_rows
 from scheduler.models.transitions import moving
-from scheduler.models.writing import update_rows, writing
+from scheduler.models.writing import writing
 
 _CANCELLING = "cancelling", "Being cancelled: waiting for its resource to confirm."
 

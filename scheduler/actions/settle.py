@@ -10,8 +10,8 @@ from scheduler.catalog import patterns, results
 from scheduler.models import Attempt, File, Lane, Outcome, Phase, Sample, State, Task
 from scheduler.models.attempts import Stop
 from scheduler.models.passes import PLAN, wake
+from scheduler.models.rows import insert_rows, update_rows
 from scheduler.models.transitions import Moves
-from scheduler.models.writing import update_rows
 from scheduler.storage import files
 
 MOST_FAULTS = 5  # in a row, before a task fails though it did nothing wrong
@@ -52,7 +52,7 @@ def settle(endings: Sequence[tuple[Attempt, Ending]], move: Moves) -> None:
         move(attempt.task, state, code, reason, measured=_measured(attempt, ending))
     attempts = [attempt for attempt, _ in endings]
     update_rows(attempts, SAVED)
-    Sample.objects.bulk_create(_sample(a) for a in attempts if a.outcome in _SAMPLED)
+    insert_rows(_sample(a) for a in attempts if a.outcome in _SAMPLED)
     _note_pace(attempts, move)
     wake(PLAN)
 

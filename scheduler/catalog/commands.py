@@ -85,7 +85,6 @@ def environment(package: Package, installed: Installed, values: templates.Values
     own = [os.path.dirname(installed.program)] if installed.program.startswith("/") else []
     return {
         "PATH": ":".join(dict.fromkeys([*own, *SYSTEM_PATH])),
-        "LANG": "C.UTF-8",
         "JOBFERRY_CORES": str(values["cores"]),
         "OMP_NUM_THREADS": threads,
         "MKL_NUM_THREADS": threads,

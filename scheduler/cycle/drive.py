@@ -16,8 +16,9 @@ from scheduler.cycle.lease import Lease
 from scheduler.models import Attempt, Event, File, Outcome, Phase, Resource, State
 from scheduler.models.attempts import Stop
 from scheduler.models.passes import PLAN, TRANSFER, bell_path, pass_name, wake
+from scheduler.models.rows import insert_rows, update_rows
 from scheduler.models.transitions import Moves, moving
-from scheduler.models.writing import on_postgresql, update_rows
+from scheduler.models.writing import on_postgresql
 from scheduler.planning.placement import UNKNOWN_MEMORY_MB
 from scheduler.storage import files
 from scheduler.storage.outputs import stored_name
@@ -155,7 +156,7 @@ class _Reconciler:
                 outputs += small.values()
                 endings.append((attempt, settle.read_ending(attempt, small)))
                 self.orders.release.append(attempt.name)
-        File.objects.bulk_create(outputs)
+        insert_rows(outputs)
         settle.settle(endings, self.move)
         update_rows([a for a in attempts if a.phase != Phase.CLOSED], settle.SAVED)
         if any(attempt.phase == Phase.COLLECTING for attempt in attempts):

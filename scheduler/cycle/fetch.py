@@ -6,8 +6,8 @@ from scheduler.actions.inputs import Inputs, save_files
 from scheduler.cycle.lease import Lease
 from scheduler.models import File, State, Task
 from scheduler.models.passes import PLAN, wake
+from scheduler.models.rows import update_rows
 from scheduler.models.transitions import earliest_start, moving
-from scheduler.models.writing import update_rows
 from scheduler.problems import Refused
 from scheduler.storage import files, urls
 

@@ -23,6 +23,7 @@ from scheduler.models import (
     TaskInput,
 )
 from scheduler.models.passes import DRIVE, pass_name, wake
+from scheduler.models.rows import insert_rows
 from scheduler.models.transitions import moving
 from scheduler.planning.options import Option
 from scheduler.planning.placement import whole
@@ -58,14 +59,13 @@ def create_attempts(decisions: Sequence[Decision], planning_seconds: float) -> b
                 bool(decision.ahead_seconds),
                 task.pk,
             ]
+            launch["kin"] = f"{task.lane_id} {task.project_id}" if decision.ahead_seconds else None
             launch["planning"] = planning_seconds / len(decisions)
             made.append((_attempt(task, decision, launch, move.now), option))
             move(task, State.SCHEDULED, "starting", f"Starting on {option.resource.name}.")
-    Attempt.objects.bulk_create([attempt for attempt, _ in made])
-    Allocation.objects.bulk_create(row for attempt, _ in made for row in _allocations(attempt))
-    Estimation.objects.bulk_create(
-        _estimation(*each) for each in made if each[1].seconds is not None
-    )
+    insert_rows([attempt for attempt, _ in made])
+    insert_rows(row for attempt, _ in made for row in _allocations(attempt))
+    insert_rows(_estimation(*each) for each in made if each[1].seconds is not None)
     wake(*{pass_name(DRIVE, option.resource.id) for _, option in made})
     return len(made) == len(decisions)
 

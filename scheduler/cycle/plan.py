@@ -12,7 +12,7 @@ from scheduler.actions.snapshot import read_held, read_person, read_site
 from scheduler.cycle.launch import create_attempts
 from scheduler.cycle.lease import Lease
 from scheduler.models import Lane, Priority, State, Task
-from scheduler.models.writing import update_rows
+from scheduler.models.rows import update_rows
 from scheduler.planning import planner
 from scheduler.planning.site import Site
 

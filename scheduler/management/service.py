@@ -57,6 +57,7 @@ def run(jobs: Mapping[str, Callable[[], None]], started: Callable[[], None]) -> 
     multiprocessing.set_start_method("fork", force=True)
     connections.close_all()
     gc.freeze()  # or each child's collector would copy the pages that they share
+    gc.set_threshold(20_000)  # a pass makes many objects and few cycles
     _Lifeline()
     children: dict[str, BaseProcess] = {}
     try:

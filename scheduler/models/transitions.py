@@ -10,8 +10,8 @@ from django.utils import timezone
 from scheduler.models.events import Event
 from scheduler.models.measurements import TimeMeasurement, phases_until
 from scheduler.models.passes import PLAN, wake
+from scheduler.models.rows import insert_rows, update_rows
 from scheduler.models.tasks import ENDED, State, Task
-from scheduler.models.writing import update_rows
 
 NEXT: dict[str, set[str]] = {
     State.DEFINED: {State.QUEUED, State.CANCELLED},
@@ -82,8 +82,8 @@ def moving() -> Iterator[Moves]:
     moves = Moves()
     yield moves
     update_rows(list(moves.tasks.values()), _SAVED)
-    Event.objects.bulk_create(moves.events)
-    TimeMeasurement.objects.bulk_create(moves.measurements)
+    insert_rows(moves.events)
+    insert_rows(moves.measurements)
     if any(task.state == State.QUEUED for task in moves.tasks.values()):
         wake(PLAN)
 
@@ -91,7 +91,7 @@ def moving() -> Iterator[Moves]:
 def enter(tasks: Sequence[Task]) -> None:
     """Store new tasks, each with its first event."""
     assert connection.in_atomic_block
-    Task.objects.bulk_create(tasks, batch_size=500)
+    insert_rows(tasks)
     events = [Event(kind="task", task_id=t.pk, state=t.state, at=t.created_at) for t in tasks]
-    Event.objects.bulk_create(events, batch_size=2000)
+    insert_rows(events)
     wake(PLAN)

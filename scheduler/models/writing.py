@@ -1,9 +1,9 @@
-"""Writing to the database: one writer at a time, and many rows at once."""
+"""Writing to the database: one writer at a time."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 
-from django.db import DEFAULT_DB_ALIAS, connection, connections, models, transaction
+from django.db import connection, transaction
 
 _WRITE_LOCK = 0x6A6F6266  # any number that is ours
 
@@ -39,19 +39,3 @@ def reading() -> Iterator[None]:
             yield
         finally:
             cursor.execute("ROLLBACK")
-
-
-def update_rows(rows: Sequence[models.Model], names: Sequence[str]) -> None:
-    """Save some fields of many rows, in a tenth of the time of `bulk_update`."""
-    if not rows:
-        return
-    database, meta = connections[DEFAULT_DB_ALIAS], rows[0]._meta
-    quote = database.ops.quote_name
-    fields = [field for field in meta.concrete_fields if field.name in names]
-    columns = ", ".join(f"{quote(str(field.column))} = %s" for field in fields)
-    values = [
-        [*(f.get_db_prep_save(getattr(row, f.attname), database) for f in fields), row.pk]
-        for row in rows
-    ]
-    with database.cursor() as cursor:
-        cursor.executemany(f"UPDATE {quote(meta.db_table)} SET {columns} WHERE id = %s", values)

@@ -39,6 +39,7 @@ class Bench:
             "large_stack": False,
             "programs": argv[:1] if argv else [],
             "readable": [],
+            "kin": None,
             **fields,
         }
 
