@@ -10,6 +10,7 @@ from typing import Any
 
 import psutil
 
+from benchmarks import WARM_UP
 from tests.live import LiveSite, live_site, processes_in, until
 
 PACKAGE = {
@@ -37,8 +38,8 @@ def echo_site(slots: int, database_server: str) -> Iterator[LiveSite]:
         )
         site.start()
         assert site.get("resources/bench/")["missing_protections"] == []
-        for warming in site.submit([task(0)] * slots):
-            site.wait(warming)
+        batch_seconds(site, WARM_UP)
+        time.sleep(4)  # until the planner has forgotten that these tasks are short
         yield site
 
 

@@ -9,6 +9,8 @@ from pathlib import Path
 from hyperqueue import Job, LocalCluster
 from hyperqueue.cluster import WorkerConfig
 
+from benchmarks import WARM_UP
+
 
 def echo_job(count: int, folder: Path) -> Job:
     folder.mkdir()
@@ -22,7 +24,7 @@ def echo_job(count: int, folder: Path) -> Job:
 def seconds(count: int, slots: int, folder: Path) -> float:
     with LocalCluster(str(folder / "server"), WorkerConfig(cores=slots)) as cluster:
         client = cluster.client()
-        client.wait_for_jobs([client.submit(echo_job(slots, folder / "warm"))])
+        client.wait_for_jobs([client.submit(echo_job(WARM_UP, folder / "warm"))])
         job = echo_job(count, folder / "timed")
         began = time.time()
         client.wait_for_jobs([client.submit(job)])

@@ -15,7 +15,7 @@ from . import folder, linux, processes
 from .protocol import Command, Offer, Record
 from .workspace import Workspace
 
-FIRST_LOOK, SLOWEST_LOOK = 0.02, 0.25
+FIRST_LOOK, SLOWEST_LOOK = 0.1, 0.25
 GRACE_SECONDS = 5.0  # between SIGTERM and SIGKILL, for a last checkpoint
 _RUSAGE_PER_KB = 1 if linux.PRESENT else 1024
 

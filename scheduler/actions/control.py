@@ -41,7 +41,7 @@ def retry(tasks: QuerySet[Task]) -> list[Task]:
 def give_up(tasks: QuerySet[Task]) -> list[Task]:
     """An admin's word that attempts are lost, for a resource that will not answer again."""
     with writing(), moving() as move:
-        attempts = list(Attempt.objects.open().filter(task__in=tasks).select_related("task"))
+        attempts = list(Attempt.objects.open().filter(task__in=tasks).with_tasks())
         settle.without_record(attempts, Outcome.LOST, move)
         return [attempt.task for attempt in attempts]
 

@@ -73,6 +73,9 @@ class Options(Shape):
     avoid_nodes: list[Name] = Field(default_factory=list, max_length=10_000)
 
 
+NO_OPTIONS = Options()
+
+
 class TaskRequest(Shape):
     package: Name
     name: Name = ""
@@ -90,7 +93,7 @@ class TaskRequest(Shape):
     gpus: Annotated[int, Field(ge=0, le=1_000_000)] = 0
     wall_time: Annotated[Seconds, Field(gt=0)] | None = None
     resource: Name = ""
-    options: Options = Options()
+    options: Options = Field(default_factory=lambda: NO_OPTIONS)
     retries: Annotated[int, Field(ge=0, le=100)] = 0
     preemptible: bool = False
     priority: Literal["low", "normal", "high", "urgent"] = "normal"

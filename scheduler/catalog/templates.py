@@ -59,7 +59,9 @@ _environment.filters |= {
 
 @lru_cache(maxsize=4096)
 def _template(source: str) -> Template:
-    return _environment.from_string(source)
+    template = _environment.from_string(source)
+    template.globals = dict(template.globals)  # each render copies them, and a ChainMap is slow
+    return template
 
 
 @lru_cache(maxsize=4096)

@@ -24,7 +24,7 @@ from scheduler.storage import files
 from scheduler.storage.outputs import stored_name
 
 INSPECT_EVERY = timedelta(minutes=10)
-LONGEST_WAIT = timedelta(seconds=4)  # at a runner; then the task comes back to be planned anew
+LONGEST_WAIT = timedelta(seconds=6)  # at a runner; then the task comes back to be planned anew
 
 
 @dataclass
@@ -56,7 +56,7 @@ def drive(lease: Lease, resource: Resource) -> float:
         with lease.writing(), moving() as move:
             _note_problem(resource, str(error))
             unsent = Attempt.objects.active().filter(resource=resource, journal="")
-            settle.without_record(list(unsent.select_related("task")), Outcome.WITHDRAWN, move)
+            settle.without_record(list(unsent.with_tasks()), Outcome.WITHDRAWN, move)
         raise
     soon = report.waiting or orders.launch or report.problem
     return min(provider.settings.poll_seconds, 1) if soon else provider.settings.poll_seconds
@@ -124,8 +124,8 @@ class _Reconciler:
                     orders.cancel.append(name)
                 elif name in report.waiting and (stop or self.move.now - at > LONGEST_WAIT):
                     orders.withdraw.append(name)
-        self._take_news(_load(news))
-        self._look_after(_load(absent))
+        self._take_news(list(Attempt.objects.with_tasks().in_bulk(news).values()))
+        self._look_after(list(Attempt.objects.in_bulk(absent).values()))
         # A name that the database does not know keeps its folder: it may hold the only copy.
         others = list({*report.ended, *report.running, *report.waiting} - open_names)[:10_000]
         closed = Attempt.objects.filter(name__in=others, phase=Phase.CLOSED)
@@ -187,10 +187,6 @@ class _Reconciler:
         settle.without_record(lost, Outcome.LOST, self.move)
         sending = Attempt.objects.filter(pk__in=[attempt.pk for attempt in self.orders.launch])
         sending.update(journal=journal, sent_at=now)
-
-
-def _load(ids: list[int]) -> list[Attempt]:
-    return list(Attempt.objects.select_related("task").in_bulk(ids).values())
 
 
 def _small_files(attempt: Attempt, record: Record) -> dict[str, File]:

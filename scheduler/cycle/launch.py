@@ -38,7 +38,7 @@ def create_attempts(decisions: Sequence[Decision], planning_seconds: float) -> b
     if not decisions:
         return True
     ids = [decision.task for decision in decisions]
-    tasks, inputs = Task.objects.in_bulk(ids), defaultdict(list)
+    tasks, inputs = Task.objects.defer("tags", "metadata", "sizing").in_bulk(ids), defaultdict(list)
     for entry in TaskInput.objects.filter(task__in=ids).select_related("working"):
         inputs[entry.task_id].append(entry)
     installations = Installation.objects.in_bulk(

@@ -19,7 +19,7 @@ MOST_ATTEMPTS = 200
 
 def transfer(lease: Lease, resource: Resource) -> float:
     collecting = Attempt.objects.filter(resource=resource, phase=Phase.COLLECTING)
-    attempts = list(collecting.select_related("task")[:MOST_ATTEMPTS])
+    attempts = list(collecting.with_tasks()[:MOST_ATTEMPTS])
     if not attempts:
         return IDLE_SECONDS
     provider, batch, failures = resource.connect(), _Batch(lease, resource), 0
@@ -68,7 +68,7 @@ class _Batch:
         with self.lease.writing(), moving() as move:
             File.objects.bulk_create(self.files, batch_size=500)
             fresh = Attempt.objects.filter(pk__in=self.endings, phase=Phase.COLLECTING)
-            settle.settle([(a, self.endings[a.pk]) for a in fresh.select_related("task")], move)
+            settle.settle([(a, self.endings[a.pk]) for a in fresh.with_tasks()], move)
             if self.endings:
                 wake(pass_name(DRIVE, self.resource.pk))  # to remove their folders
         for file in self.files:  # a folder of many small files must not pile up in memory

@@ -40,6 +40,11 @@ class AttemptSet(models.QuerySet["Attempt"]):
     def active(self) -> Self:
         return self.filter(phase__in=ACTIVE)
 
+    def with_tasks(self) -> Self:
+        """Without the parts of a task that the cycle never reads, and that can be large."""
+        unread = ("outputs", "options", "tags", "metadata")
+        return self.select_related("task").defer(*(f"task__{name}" for name in unread))
+
     def open(self) -> Self:
         return self.filter(phase__in=[*ACTIVE, Phase.COLLECTING])
 
@@ -49,7 +54,7 @@ class Attempt(models.Model):
 
     task = models.ForeignKey(Task, models.CASCADE, db_index=False, related_name="attempts")
     number = models.PositiveIntegerField()
-    name = models.CharField(max_length=60, unique=True)
+    name = models.CharField(max_length=60)
     resource = models.ForeignKey(
         Resource, models.SET_NULL, null=True, db_index=False, related_name="attempts"
     )
@@ -81,6 +86,7 @@ class Attempt(models.Model):
         ordering = ["id"]
         indexes = [models.Index(fields=["phase", "resource"], name="open_attempts")]
         constraints = [
+            models.UniqueConstraint("name", name="one_attempt_for_each_name"),
             models.UniqueConstraint("task", "number", name="one_attempt_for_each_number"),
             models.CheckConstraint(
                 condition=Q(phase=Phase.CLOSED) ^ Q(outcome=""), name="closed_with_an_outcome"

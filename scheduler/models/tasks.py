@@ -57,7 +57,7 @@ class Work(models.Model):
     name = models.CharField(max_length=200, blank=True)
     owner = models.ForeignKey(User, models.PROTECT, related_name="+")
     submitted_by = models.ForeignKey(User, models.PROTECT, related_name="+")
-    project = models.ForeignKey(Group, models.SET_NULL, null=True, blank=True, related_name="+")
+    project = models.ForeignKey(Group, models.SET_NULL, null=True, db_index=False, related_name="+")
     created_at = models.DateTimeField()
 
     objects = WorkSet.as_manager()
@@ -93,7 +93,9 @@ class Lane(models.Model):
 class Task(Work):
     """One run that a user asked for. Its state changes only through `transitions`."""
 
-    workflow = models.ForeignKey(Workflow, models.PROTECT, null=True, related_name="tasks")
+    workflow = models.ForeignKey(
+        Workflow, models.PROTECT, null=True, db_index=False, related_name="tasks"
+    )
     package = models.CharField(max_length=100)
     definition = models.ForeignKey(Definition, models.PROTECT, db_index=False, related_name="+")
     method = models.CharField(max_length=200, blank=True)
@@ -136,7 +138,12 @@ class Task(Work):
     finished_at = models.DateTimeField(null=True)
 
     class Meta:
-        indexes = [models.Index(fields=["state", "lane", "id"], name="queue")]
+        indexes = [
+            models.Index(fields=["state", "lane", "id"], name="queue"),
+            # Most tasks have neither, and every index is written at each change of state.
+            models.Index("project", "id", condition=Q(project__isnull=False), name="by_project"),
+            models.Index("workflow", "id", condition=Q(workflow__isnull=False), name="by_workflow"),
+        ]
         constraints = [
             models.CheckConstraint(condition=Q(state__in=State.values), name="known_state"),
             models.CheckConstraint(

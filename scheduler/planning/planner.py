@@ -10,9 +10,9 @@ from scheduler.planning.placement import Share, whole
 from scheduler.planning.site import Demand, Node, Person, Resource, Site
 
 SHORT_SECONDS = 2.0  # tasks that took less are handed to a runner ahead of time
-AHEAD_SECONDS = 1.0  # the work that waits at a node, when it is topped up
-MOST_AHEAD = 1000  # tasks that wait at one node
-MOST_DECISIONS = 2000  # in one pass
+AHEAD_SECONDS = 2.0  # the work that waits at a node, when it is topped up
+MOST_AHEAD = 2000  # tasks that wait at one node
+MOST_DECISIONS = 500  # in one pass, so that the first start while the next are planned
 PATIENCE_SECONDS = 600.0  # after this long, nodes are left to empty for a task that needs room
 
 Place = tuple[str, str]  # a resource and one of its nodes
@@ -83,8 +83,8 @@ class _Pass:
             self.cores[each.person] += each.share.cores * each.count
             if each.ahead_seconds is not None and (each.resource, each.share.node) in self.nodes:
                 self._use_allowance(each.resource, each.share, each.ahead_seconds, each.count)
-        # Topping up only nodes that are half empty keeps the batches large.
-        self.closed = {place for place, used in self.ahead.items() if used > 0.5}
+        # Topping up only nodes that have used some of their work keeps the batches large.
+        self.closed = {place for place, used in self.ahead.items() if used > 0.7}
         self.reserved: set[Place] = set()
 
     def run(self, lanes: Sequence[Lane]) -> Plan:

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scheduler.planning.limits import limit_for, rule_for
 from scheduler.planning.options import Prospects
 from scheduler.planning.placement import Share
-from scheduler.planning.planner import MOST_AHEAD, PATIENCE_SECONDS, Held, Lane, plan
+from scheduler.planning.planner import MOST_DECISIONS, PATIENCE_SECONDS, Held, Lane, plan
 from scheduler.planning.site import Demand, Installation, Limit, Node, Person, Resource, Rule, Site
 
 small = st.integers(1, 8)
@@ -125,8 +125,8 @@ def test_short_tasks_are_handed_ahead_by_their_pace_from_an_endless_queue():
     def handed(seconds):
         return len(chosen([Lane(1, ONE, Person(1), count(), recent_seconds=seconds)])) - 2
 
-    assert (handed(None), handed(60), handed(0.25)) == (0, 0, 8)
-    assert abs(handed(1e-6) - MOST_AHEAD) <= 1
+    assert (handed(None), handed(60), handed(0.25)) == (0, 0, 16)
+    assert handed(1e-6) + 2 == MOST_DECISIONS
 
 
 def test_nothing_is_handed_ahead_of_another_persons_waiting_task():
