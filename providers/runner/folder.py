@@ -128,7 +128,7 @@ def _open(folder: str, path: str) -> BinaryIO:
     except OSError:
         os.close(current)
         raise
-    return open(current, "rb")
+    return open(current, "rb", buffering=0)
 
 
 def small_outputs(folder: str, harvest: Harvest) -> dict[str, str] | None:

@@ -62,7 +62,7 @@ class Run:
         record["seconds"] = time.monotonic() - self.began
         record["peak_mb"] = self.peak_kb // 1024
         with suppress(OSError):
-            folder.unlock(path)
+            self.workspace.look_over()
             files = folder.small_outputs(path, self.offer["harvest"])
             if files is not None:
                 record["files"] = files

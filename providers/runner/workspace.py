@@ -26,6 +26,8 @@ class Workspace:
         self._mounted_at = path if sandbox and sandbox.mounts else None
         self._logs: list[int] = []
         self._shared_memory: list[int] = []  # the private one, if it has that
+        self._intact = False
+        self._left: list[os.DirEntry[str]] = []
         self._calls: queue.SimpleQueue[Callable[[], Any] | None] = queue.SimpleQueue()
         self._answers: queue.SimpleQueue[Any] = queue.SimpleQueue()
         self._thread = threading.Thread(target=self._serve, daemon=True)
@@ -89,22 +91,37 @@ class Workspace:
             for name, status in statuses.items()
         }
 
+    def look_over(self) -> None:
+        """See what the attempt has left, once all its processes have ended."""
+        try:
+            self._intact = self._entries() == self._as_made
+            self._left = [
+                entry
+                for name in ("work", "tmp")
+                if self._intact
+                for entry in os.scandir(f"{self.path}/{name}")
+            ]
+        except OSError:
+            self._intact = False
+        if self._left or not self._intact:
+            folder.unlock(self.path)
+
     def pass_on(self, path: str) -> bool:
         """Become the next attempt's folder, emptied. False if a task has left it unfit for that."""
-        try:
-            if self._entries() != self._as_made or any(map(os.listdir, self._shared_memory)):
-                return False
-            os.rename(self.path, path)  # first: a reader trusts what it read while the name stood
-        except OSError:
+        if not self._intact or any(map(os.listdir, self._shared_memory)):
             return False
-        self.path = path
+        try:
+            os.rename(self.path, path)  # first: a reader trusts what it read while the name stood
+        except FileNotFoundError:  # released
+            return False
         for log in self._logs:
             if os.lseek(log, 0, os.SEEK_END):
                 os.ftruncate(log, 0)
                 os.lseek(log, 0, os.SEEK_SET)
-        for name in ("work", "tmp"):
-            for entry in list(os.scandir(f"{path}/{name}")):
-                (shutil.rmtree if entry.is_dir(follow_symlinks=False) else os.unlink)(entry.path)
+        for entry in self._left:
+            remove = shutil.rmtree if entry.is_dir(follow_symlinks=False) else os.unlink
+            remove(path + entry.path[len(self.path) :])
+        self.path, self._intact = path, False
         return True
 
     def close(self) -> None:

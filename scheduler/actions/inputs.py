@@ -10,6 +10,7 @@ from scheduler.catalog import commands, paths, sizing
 from scheduler.catalog.package import Package, Slot
 from scheduler.models import File, Task, TaskInput, User
 from scheduler.models.files import Form
+from scheduler.models.rows import insert_rows
 from scheduler.problems import Problem, Refused, refuse, unknown, within
 from scheduler.storage import files, urls
 
@@ -50,7 +51,7 @@ class Inputs:
         return found
 
     def _input(self, spec: Package, name: str, source: Source) -> TaskInput:
-        entry, slot = TaskInput(slot=name), spec.inputs.get(name, _EXTRA_FILE)
+        entry, slot = TaskInput.new(slot=name), spec.inputs.get(name, _EXTRA_FILE)
         own_name = source.rename or source.name
         if source.url is not None:
             entry.url = source.url
@@ -143,7 +144,9 @@ def values_of(task: Task, spec: Package, entries: Sequence[TaskInput]) -> dict[s
 def save_files(entries: Sequence[TaskInput]) -> None:
     """Store the rows of the new files that these inputs use."""
     new = {id(f): f for entry in entries for f in (entry.file, entry.working) if f and not f.pk}
-    File.objects.bulk_create(new.values(), batch_size=500)
+    insert_rows(new.values())
+    for entry in entries:
+        entry.file, entry.working = entry.file, entry.working  # now that they have ids
 
 
 def _check_apart(all_paths: list[str]) -> None:

@@ -100,7 +100,7 @@ def _measured(attempt: Attempt, ending: Ending) -> dict[str, float]:
 
 def _sample(attempt: Attempt) -> Sample:
     task: Task = attempt.task
-    return Sample(
+    return Sample.new(
         package=task.package,
         method=task.method,
         params=task.params,

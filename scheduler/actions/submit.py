@@ -16,6 +16,7 @@ from scheduler.actions.request import TaskRequest
 from scheduler.actions.snapshot import read_person, read_site
 from scheduler.models import Definition, Package, State, Task, TaskInput, User
 from scheduler.models.passes import FETCH, wake
+from scheduler.models.rows import insert_rows
 from scheduler.models.transitions import earliest_start, enter
 from scheduler.models.writing import writing
 from scheduler.planning.options import Prospects
@@ -89,7 +90,7 @@ class Submission:
                     field, "This has at most 1 MB. Send large data as a file.", "too_large"
                 )
         self._check_nodes(request)
-        task = Task(
+        task = Task.new(
             **{field: getattr(request, field) for field in AS_GIVEN},
             owner=self.user,
             submitted_by=self.user,
@@ -155,7 +156,7 @@ class Submission:
             for draft in self.drafts:
                 for entry in draft.inputs:
                     entry.task = draft.task
-            TaskInput.objects.bulk_create(entries, batch_size=1000)
+            insert_rows(entries)
             if any(entry.url for entry in entries):
                 wake(FETCH)
         return tasks

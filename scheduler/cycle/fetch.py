@@ -37,8 +37,6 @@ def fetch(lease: Lease) -> float:
                 move(still, State.FAILED, "input_unavailable", failure)
             elif still:
                 save_files(entries)
-                for entry in entries:
-                    entry.file, entry.working = entry.file, entry.working  # now that they have ids
                 update_rows(entries, ["file", "working"])
                 task.ready_at = earliest_start(task, timezone.now())
                 update_rows([task], ["sizing", "ready_at"])

@@ -74,7 +74,7 @@ def _attempt(task: Task, decision: Decision, launch: dict[str, Any], now: dateti
     option = decision.option
     task.attempt_count += 1
     assert task.lane_id is not None
-    return Attempt(
+    return Attempt.new(
         task_id=task.pk,
         number=task.attempt_count,
         name=f"{task.pk}-{task.attempt_count}-{secrets.token_hex(4)}",
@@ -91,7 +91,7 @@ def _attempt(task: Task, decision: Decision, launch: dict[str, Any], now: dateti
 
 def _allocations(attempt: Attempt) -> Iterator[Allocation]:
     for hold, cores in zip(attempt.launch["holds"], attempt.launch["cores"], strict=True):
-        yield Allocation(
+        yield Allocation.new(
             attempt_id=attempt.pk, **{**hold, "cores": cores}, held_cores=hold["cores"]
         )
 

@@ -17,6 +17,7 @@ from scheduler.planning import planner
 from scheduler.planning.site import Site
 
 IDLE_SECONDS = 30.0
+TURN_SECONDS = 0.04  # between full passes, so that drive can send what the last one decided
 MOST_ADMITTED = 2000
 RECENT = timedelta(seconds=3)  # a lane's tasks count as short only while they keep finishing
 
@@ -40,7 +41,7 @@ def plan(lease: Lease) -> float:
         for row in changed:
             row.reason_code, row.reason = made.waits[row.pk]
         update_rows(changed, ["reason_code", "reason"])
-    return 0 if len(made.decisions) == planner.MOST_DECISIONS else again_in
+    return TURN_SECONDS if len(made.decisions) == planner.MOST_DECISIONS else again_in
 
 
 def _why(row: Lane) -> tuple[str, str]:

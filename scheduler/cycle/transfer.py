@@ -8,6 +8,7 @@ from scheduler.actions import settle
 from scheduler.cycle.lease import Lease
 from scheduler.models import Attempt, File, Outcome, Phase, Resource, Task
 from scheduler.models.passes import DRIVE, pass_name, wake
+from scheduler.models.rows import insert_rows
 from scheduler.models.transitions import moving
 from scheduler.storage import files
 from scheduler.storage.outputs import stored_name
@@ -66,7 +67,7 @@ class _Batch:
 
     def commit(self) -> None:
         with self.lease.writing(), moving() as move:
-            File.objects.bulk_create(self.files, batch_size=500)
+            insert_rows(self.files)
             fresh = Attempt.objects.filter(pk__in=self.endings, phase=Phase.COLLECTING)
             settle.settle([(a, self.endings[a.pk]) for a in fresh.with_tasks()], move)
             if self.endings:

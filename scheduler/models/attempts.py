@@ -5,6 +5,7 @@ from django.db.models import Q
 
 from scheduler.catalog.commands import without_setup
 from scheduler.models.resources import Job, Resource
+from scheduler.models.rows import Row
 from scheduler.models.tasks import Task
 
 
@@ -49,7 +50,7 @@ class AttemptSet(models.QuerySet["Attempt"]):
         return self.filter(phase__in=[*ACTIVE, Phase.COLLECTING])
 
 
-class Attempt(models.Model):
+class Attempt(Row):
     """One try at a task on one resource."""
 
     task = models.ForeignKey(Task, models.CASCADE, db_index=False, related_name="attempts")
@@ -107,7 +108,7 @@ class Attempt(models.Model):
         return code
 
 
-class Allocation(models.Model):
+class Allocation(Row):
     """What an attempt has of one node."""
 
     attempt = models.ForeignKey(Attempt, models.CASCADE, related_name="allocations")

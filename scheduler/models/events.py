@@ -4,6 +4,7 @@ from django.db import models
 from django.db.models import Q
 
 from scheduler.models.accounts import User
+from scheduler.models.rows import Row
 from scheduler.models.tasks import Task, visibility
 
 
@@ -13,7 +14,7 @@ class EventSet(models.QuerySet["Event"]):
         return self.filter(Q(kind="resource") | seen) if seen else self
 
 
-class Event(models.Model):
+class Event(Row):
     """One change to a task or a resource. Made inside `writing`, so ids follow commit order."""
 
     kind = models.CharField(max_length=20)

@@ -5,6 +5,7 @@ from django.db.models import Exists, OuterRef, Q
 
 from scheduler.models.accounts import User
 from scheduler.models.attempts import Attempt
+from scheduler.models.rows import Row
 from scheduler.models.tasks import Task, visibility
 
 
@@ -22,7 +23,7 @@ class FileSet(models.QuerySet["File"]):
         return self.filter(Q(owner=user) | visibility(user, "attempt__task__") | Exists(used))
 
 
-class File(models.Model):
+class File(Row):
     """Bytes that never change. Small ones are in `data`; others are on disk before this row."""
 
     owner = models.ForeignKey(User, models.PROTECT, null=True, db_index=False, related_name="+")
@@ -39,7 +40,7 @@ class File(models.Model):
         return self.name
 
 
-class TaskInput(models.Model):
+class TaskInput(Row):
     """A file that a task gets. Until a URL is fetched, it has no file."""
 
     task = models.ForeignKey(Task, models.CASCADE, related_name="inputs")

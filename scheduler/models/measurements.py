@@ -3,6 +3,7 @@ from datetime import datetime
 
 from django.db import models
 
+from scheduler.models.rows import Row
 from scheduler.models.tasks import Task
 
 PHASES = ("postponed", "queued", "brokering", "calculation")
@@ -27,7 +28,7 @@ class Estimation(models.Model):
         return f"{self.seconds:g} s on {self.resource}"
 
 
-class Sample(models.Model):
+class Sample(Row):
     """A measured run. It outlives its task."""
 
     package = models.CharField(max_length=100)
@@ -45,7 +46,7 @@ class Sample(models.Model):
         return f"{self.package}: {self.seconds:g} s"
 
 
-class TimeMeasurement(models.Model):
+class TimeMeasurement(Row):
     """Where the seconds of one try at a task went. The four phases add up to the whole."""
 
     task = models.ForeignKey(Task, models.CASCADE, related_name="time_measurements")

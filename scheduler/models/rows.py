@@ -1,21 +1,56 @@
-"""Writes many rows in one statement, several times faster than `bulk_create` and `bulk_update`.
+"""Rows by the thousand: made, loaded and written several times faster than the ORM's own way.
 
-The ORM prepares each value on its own, which was most of the server's work for a short task.
+The ORM handles each value on its own, which is most of a server's work for a short task.
 """
 
-import json
-from collections.abc import Collection, Iterable, Sequence
-from datetime import UTC, datetime
+from collections.abc import Callable, Collection, Iterable, Sequence
+from datetime import UTC
+from functools import cache
 from operator import itemgetter
-from typing import Any
+from typing import Any, Self
 
-from django.db import connection, models
+import psycopg
+from django.db import DEFAULT_DB_ALIAS, connection, models
+from django.db.models.base import ModelState
+from pydantic_core import to_json
 
 from scheduler.models.writing import on_postgresql
 
 BATCH = 2000
 
 Field = models.Field[Any, Any]
+
+
+class Row(models.Model):
+    """A model of which each task has some. Its instances send no `pre_init` or `post_init`."""
+
+    class Meta:
+        abstract = True
+
+    @classmethod
+    def new(cls, **values: Any) -> Self:
+        """As calling the class with keywords."""
+        plain, makers = _defaults(cls)
+        row = cls.__new__(cls)
+        vars(row).update(plain, _state=ModelState(), **values)
+        vars(row).update((name, make()) for name, make in makers if name not in values)
+        for name in values.keys() - plain.keys():
+            setattr(row, name, vars(row).pop(name))
+        return row
+
+    @classmethod
+    def from_db(cls, db: str | None, field_names: Collection[str], values: Collection[Any]) -> Self:
+        row, state = cls.__new__(cls), ModelState()
+        state.adding, state.db = False, db
+        vars(row).update(zip(field_names, values, strict=True), _state=state)
+        return row
+
+
+@cache
+def _defaults(model: type[Row]) -> tuple[dict[str, Any], list[tuple[str, Callable[[], Any]]]]:
+    fields = model._meta.concrete_fields
+    makers = [(f.attname, f.default) for f in fields if f.has_default() and callable(f.default)]
+    return {field.attname: field.get_default() for field in fields}, makers
 
 
 def insert_rows(new: Iterable[models.Model]) -> None:
@@ -25,7 +60,7 @@ def insert_rows(new: Iterable[models.Model]) -> None:
         return
     table, fields = rows[0]._meta.db_table, rows[0]._meta.concrete_fields
     for row, id_ in zip(rows, _new_ids(table, len(rows)), strict=True):
-        vars(row)["id"], row._state.adding = id_, False
+        vars(row)["id"], row._state.adding, row._state.db = id_, False, DEFAULT_DB_ALIAS
     names = ", ".join(f'"{field.column}"' for field in fields)
     source = f"SELECT {names} FROM {_records(table)}"
     values = source if on_postgresql() else f"VALUES ({', '.join('?' * len(fields))})"
@@ -66,22 +101,24 @@ def _execute(sql: str, fields: Sequence[Field], rows: Sequence[models.Model]) ->
     with connection.wrap_database_errors:
         for start in range(0, len(rows), BATCH):
             values = map(itemgetter(*names), map(vars, rows[start : start + BATCH]))
+            encode = _for_postgresql if on_postgresql() else _for_sqlite
+            encoded = zip(*map(encode, fields, zip(*values, strict=True)), strict=True)
             if on_postgresql():
-                records = [dict(zip(names, each, strict=True)) for each in values]
-                text = json.dumps(records, default=_for_postgresql)
-                connection.connection.execute(sql, [text])
+                records = to_json([dict(zip(names, each, strict=True)) for each in encoded])
+                psycopg.Cursor(connection.connection).execute(sql, [records.decode()])
             else:
-                columns = map(_for_sqlite, fields, zip(*values, strict=True))
-                connection.connection.executemany(sql, zip(*columns, strict=True))
+                connection.connection.executemany(sql, encoded)
 
 
-def _for_postgresql(value: datetime | bytes) -> str:
-    return value.isoformat() if isinstance(value, datetime) else "\\x" + value.hex()
+def _for_postgresql(field: Field, column: Sequence[Any]) -> Iterable[Any]:
+    if isinstance(field, models.BinaryField):
+        return [None if data is None else "\\x" + data.hex() for data in column]
+    return column
 
 
-def _for_sqlite(field: Field, column: Iterable[Any]) -> Iterable[Any]:
+def _for_sqlite(field: Field, column: Sequence[Any]) -> Iterable[Any]:
     if isinstance(field, models.JSONField):
-        return ["{}" if value == {} else json.dumps(value) for value in column]
+        return map(bytes.decode, map(to_json, column))
     if isinstance(field, models.DateTimeField):
         texts = {at: str(at.astimezone(UTC).replace(tzinfo=None)) for at in set(column) if at}
         return map(texts.get, column)

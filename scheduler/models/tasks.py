@@ -8,6 +8,7 @@ from django.utils import timezone
 from scheduler.catalog.package import Package as Spec
 from scheduler.models.accounts import User
 from scheduler.models.packages import Definition
+from scheduler.models.rows import Row
 
 M = TypeVar("M", bound=models.Model)
 
@@ -51,7 +52,7 @@ class WorkSet(models.QuerySet[M]):
         return self.filter(Q(owner=user) | Q(submitted_by=user))
 
 
-class Work(models.Model):
+class Work(Row):
     """What tasks and workflows share."""
 
     name = models.CharField(max_length=200, blank=True)

@@ -57,7 +57,7 @@ class Moves:
         if try_ends and not task.ended:
             seconds = {**(measured or {})}
             seconds |= phases_until(task, at, seconds.get("calculation"))
-            self.measurements.append(TimeMeasurement(task_id=task.pk, **seconds))
+            self.measurements.append(TimeMeasurement.new(task_id=task.pk, **seconds))
         if state == State.QUEUED:
             task.waiting_since = at if try_ends else task.waiting_since
             task.ready_at = earliest_start(task, at)
@@ -71,7 +71,7 @@ class Moves:
             task.finished_at = at
         task.state, task.reason_code, task.reason, task.lane_id = state, code, reason, None
         self.tasks[task.pk] = task
-        self.events.append(Event(kind="task", task_id=task.pk, state=state, at=at))
+        self.events.append(Event.new(kind="task", task_id=task.pk, state=state, at=at))
         return True
 
 
@@ -92,6 +92,6 @@ def enter(tasks: Sequence[Task]) -> None:
     """Store new tasks, each with its first event."""
     assert connection.in_atomic_block
     insert_rows(tasks)
-    events = [Event(kind="task", task_id=t.pk, state=t.state, at=t.created_at) for t in tasks]
+    events = [Event.new(kind="task", task_id=t.pk, state=t.state, at=t.created_at) for t in tasks]
     insert_rows(events)
     wake(PLAN)

@@ -39,7 +39,7 @@ def store(chunks: Iterable[bytes], name: str) -> File:
         if len(head) > INLINE_BYTES:
             return _store_on_disk(head, rest, name)
     digest = hashlib.sha256(head).hexdigest()
-    return File(name=name, size=len(head), sha256=digest, form=_first_form(head), data=head)
+    return File.new(name=name, size=len(head), sha256=digest, form=_first_form(head), data=head)
 
 
 def _store_on_disk(head: bytes, rest: Iterator[bytes], name: str) -> File:
@@ -60,7 +60,7 @@ def _store_on_disk(head: bytes, rest: Iterator[bytes], name: str) -> File:
             sync_folder(str(settings.DATA))
         os.replace(draft.name, target)
     sync_folder(str(target.parent))
-    return File(name=name, size=size, sha256=digest.hexdigest(), form=form)
+    return File.new(name=name, size=size, sha256=digest.hexdigest(), form=form)
 
 
 def _first_form(head: bytes) -> Form:

@@ -172,3 +172,39 @@ def test_links_are_followed_only_inside_the_folder(bench):
     for path in ("work/out", "work/dir/passwd", "work/pipe", "stderr", "work/../../../key"):
         with pytest.raises(OSError):  # noqa: PT011
             bench.provider.open(name, path)
+
+
+def in_turn(bench, *codes, **fields):
+    offers = [bench.offer(code, cores=4, kin="like", **fields) for code in codes]
+    bench.launch(*offers)
+    return [bench.ended(offer["name"]) for offer in offers]
+
+
+@pytest.mark.parametrize(
+    "mess",
+    [
+        "mkdir -p d/e; touch f d/e/g $TMPDIR/h; ln -s / l; chmod 0 d",
+        "rm ../stderr; mkfifo ../stderr",
+        "cd ..; mv work old; ln -s old work; touch work/f",
+        "chmod 500 .",
+        "head -c 9999 /dev/zero > big",
+    ],
+)
+def test_like_attempts_each_find_an_empty_folder(bench, mess):
+    look = "ls -A . | cat; ls -A $TMPDIR | cat; touch new && echo second"
+    first, second = in_turn(bench, f"echo first; echo error >&2; {mess}", look)
+    texts = {path: bench.text(second, path) for path in second["files"]}
+    assert texts == {"stdout": "second\n", "stderr": "", "work/new": ""}
+    if "files" in first:
+        assert bench.text(first) == "first\n"
+    else:
+        with bench.provider.open("a0", "work/big") as file:
+            assert len(file.read()) == 9999
+
+
+def test_only_like_attempts_share_a_folder_and_none_shows_anothers_log(bench):
+    first, second = in_turn(bench, "ls -id .; echo 1", "ls -id .; echo 2")
+    assert bench.text(first)[:-2] == bench.text(second)[:-2]
+    with pytest.raises(FileNotFoundError):
+        bench.provider.open("a0", "stdout")
+    assert bench.text(bench.run("ls -id .", kin="other")) != bench.text(first)[:-2]

@@ -68,3 +68,11 @@ def test_a_runner_that_nobody_needs_leaves_and_its_records_stay(bench, ledger):
     ledger.touch()
     until(lambda: gone(runner))
     assert bench.provider.poll().ended[name]["outcome"] == "succeeded"
+
+
+def test_a_task_that_stops_its_keeper_does_not_escape_it(bench):
+    name, task, keeper, _ = started(bench, "exec env -i sleep 600 >/dev/null 2>&1")
+    until(lambda: task.name() == "sleep")
+    keeper.suspend()
+    assert bench.ended(name)["outcome"] == "lost"
+    assert gone(task)
