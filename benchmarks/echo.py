@@ -48,6 +48,7 @@ def batch_seconds(site: LiveSite, count: int) -> float:
     tasks = [task(number) for number in range(count)]
     began = time.perf_counter()
     site.submit(tasks)
+    until(lambda: not site.get("tasks/?state=queued&limit=1")["results"], 3600, 0.5)
     until(site.is_idle, 3600, 0.1)
     seconds = time.perf_counter() - began
     answers = [each["results"]["answer"] for each in site.all_tasks()[:count]]

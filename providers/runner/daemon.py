@@ -21,7 +21,7 @@ from .protocol import VERSION, encode
 
 SOCKET = "socket"
 CHORE_SECONDS = 0.25
-GATHER_SECONDS = 0.3  # news waits this long for more, while offers keep the nodes busy
+GATHER_SECONDS = 0.5  # news waits this long for more, while offers keep the nodes busy
 LINGER_SECONDS = 2.0
 # Folders that a task closed to its owner need the second try.
 _REMOVE = 'rm -rf -- "$@" 2>/dev/null || { chmod -R u+rwx -- "$@"; rm -rf -- "$@"; }'

@@ -11,7 +11,9 @@ from typing import Any
 from .home import write_durably
 from .protocol import Record, encode
 
-REWRITE_BYTES = 8 << 20
+# Lines overwrite blanks that are already on disk, so a sync need not touch the file's metadata.
+ROOM_BYTES = 1 << 20
+_sync_data = getattr(os, "fdatasync", os.fsync)
 
 
 class Journal:
@@ -60,11 +62,11 @@ class Journal:
 
     def sync(self) -> None:
         """Put every change on disk, or raise OSError."""
-        if self._descriptor is None or self._appended > REWRITE_BYTES:
+        if self._descriptor is None or self._appended > ROOM_BYTES:
             self._rewrite()
         elif self._unsynced:
             try:
-                os.fsync(self._descriptor)
+                _sync_data(self._descriptor)
             except OSError:
                 self._close()
                 raise
@@ -75,8 +77,9 @@ class Journal:
         lines: list[list[Any]] = [["id", "", self.id], ["fence", "", self.fence]]
         lines += (["claim", name, claim] for name, claim in self.claims.items())
         lines += (["exit", name, record] for name, record in self.exits.items())
-        write_durably(self.path, b"".join(map(encode, lines)))
-        self._descriptor = os.open(self.path, os.O_WRONLY | os.O_APPEND)
+        write_durably(self.path, b"".join(map(encode, lines)) + b" " * ROOM_BYTES)
+        self._descriptor = os.open(self.path, os.O_WRONLY)
+        os.lseek(self._descriptor, -ROOM_BYTES, os.SEEK_END)
         self._appended = 0
 
     def _close(self) -> None:

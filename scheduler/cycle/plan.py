@@ -14,7 +14,6 @@ from scheduler.cycle.lease import Lease
 from scheduler.models import Lane, Priority, State, Task
 from scheduler.models.rows import update_rows
 from scheduler.planning import planner
-from scheduler.planning.site import Site
 
 IDLE_SECONDS = 30.0
 TURN_SECONDS = 0.04  # between full passes, so that drive can send what the last one decided
@@ -24,15 +23,16 @@ RECENT = timedelta(seconds=3)  # a lane's tasks count as short only while they k
 
 def plan(lease: Lease) -> float:
     with lease.writing():
-        began, now, site = time.perf_counter(), timezone.now(), read_site()
-        again_in = _admit(site, now)
+        began, now = time.perf_counter(), timezone.now()
+        again_in = _admit(now)
         rows = _waiting_lanes()
+        if not rows:
+            return again_in
+        site = read_site()
         stale = [r for r in rows if r.tested_facts != lanes.tested_facts(site, r.demand["package"])]
         if stale:  # launch rules now test other parameters, so these tasks may no longer be alike
             Task.objects.filter(state=State.QUEUED, lane__in=stale).update(lane=None)
             return 0
-        if not rows:
-            return again_in
         waiting = [_lane(row, now) for row in rows]
         made = planner.plan(site, waiting, read_held(), now.timestamp())
         if not create_attempts(made.decisions, time.perf_counter() - began):
@@ -48,7 +48,7 @@ def _why(row: Lane) -> tuple[str, str]:
     return row.reason_code, row.reason
 
 
-def _admit(site: Site, now: datetime) -> float:
+def _admit(now: datetime) -> float:
     """Put into lanes the tasks whose time has come. Gives the seconds until the next one's."""
     outside = Task.objects.filter(state=State.QUEUED, lane=None)
     first = outside.aggregate(first=Min("ready_at"))["first"]
@@ -56,7 +56,10 @@ def _admit(site: Site, now: datetime) -> float:
         return IDLE_SECONDS
     if first > now:
         return min(float((first - now).total_seconds()), IDLE_SECONDS)
-    tasks = list(outside.filter(ready_at__lte=now).order_by("id")[:MOST_ADMITTED])
+    site, tasks = (
+        read_site(),
+        list(outside.filter(ready_at__lte=now).order_by("id")[:MOST_ADMITTED]),
+    )
     lanes.assign(((task, lanes.demand_of(task, task.spec, site)) for task in tasks), site)
     update_rows(tasks, ["lane"])
     return 0

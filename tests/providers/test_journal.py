@@ -20,7 +20,8 @@ def test_what_was_synced_survives_a_torn_last_line(changes, tail):
         for index, (kind, name) in enumerate(changes):
             journal.note(kind, name, {"n": index})
         journal.sync()
-        with open(journal.path, "ab") as file:
+        with open(journal.path, "r+b") as file:
+            file.seek(len(file.read().rstrip(b" ")))
             file.write(b'["exit","a",{"n"' + tail.replace(b"\n", b""))
         again = Journal(journal.path)
         assert (again.id, again.claims, again.exits) == (journal.id, journal.claims, journal.exits)
