@@ -19,9 +19,14 @@ def zipapp() -> bytes:
     return buffer.getvalue()
 
 
+@cache
+def name() -> str:
+    return f"runner-{hashlib.sha256(zipapp()).hexdigest()[:12]}.pyz"
+
+
 def install(folder: Path) -> Path:
     """Write the zipapp under a name of its own, so an upgrade never changes a running one."""
-    path = folder / f"runner-{hashlib.sha256(zipapp()).hexdigest()[:12]}.pyz"
+    path = folder / name()
     if not path.exists() or path.read_bytes() != zipapp():
         folder.mkdir(0o700, parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=folder) as scratch:

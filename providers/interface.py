@@ -15,9 +15,13 @@ from providers.runner.protocol import Harvest, Hold, Offer, Record
 class ProviderError(Exception):
     """A resource did not answer, or refused. That says nothing about its attempts."""
 
-    def __init__(self, message: str, *, permanent: bool = False) -> None:
-        super().__init__(message)
-        self.permanent = permanent  # trying again cannot help until an admin acts
+
+class Fenced(ProviderError):
+    """The resource has heard from a pass with a higher fencing number."""
+
+    def __init__(self, fence: int) -> None:
+        super().__init__("a newer pass has taken over")
+        self.fence = fence
 
 
 class Settings(BaseModel):

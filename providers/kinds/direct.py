@@ -11,11 +11,19 @@ from pathlib import Path
 from typing import Any, BinaryIO, ClassVar
 
 from providers import bundle
-from providers.interface import Context, FoundNode, Inspection, ProviderError, Report, Settings
+from providers.interface import (
+    Context,
+    Fenced,
+    FoundNode,
+    Inspection,
+    ProviderError,
+    Report,
+    Settings,
+)
 from providers.runner import folder, linux
 from providers.runner.daemon import SOCKET
 from providers.runner.home import Home
-from providers.runner.protocol import VERSION, Harvest, Hold, Offer, Site, encode
+from providers.runner.protocol import Harvest, Hold, Offer, Site, encode
 
 TIMEOUT_SECONDS = 10
 
@@ -85,7 +93,7 @@ class Direct:
 
     def _call(self, call: str, may_start: bool = False, **arguments: Any) -> dict[str, Any]:
         """Only a poll may start a runner: orders hold only for the journal that was polled."""
-        request = {"version": VERSION, "call": call, **arguments}
+        request = {"build": bundle.name(), "call": call, **arguments}
         request |= {"fence": self.context.fence, "bell": self.context.bell}
         give_up = time.monotonic() + TIMEOUT_SECONDS
         while True:
@@ -96,6 +104,8 @@ class Direct:
                 if not may_start or time.monotonic() > give_up:
                     raise ProviderError(f"its runner does not answer: {error}") from error
                 self._runner("start", self.home.path)
+        if "fence" in answer:
+            raise Fenced(answer["fence"])
         if "error" in answer:
             raise ProviderError(f"its runner refused: {answer['error']}")
         return answer
@@ -113,7 +123,7 @@ class Direct:
             connection.sendall(encode({**request, "key": Path(self.home.key).read_text()}))
             with connection.makefile("rb") as stream:
                 line = stream.readline()
-        if not line.endswith(b"\n"):
-            raise ConnectionResetError("it stopped in mid-answer")
-        answer: dict[str, Any] = json.loads(line)
+        answer: dict[str, Any] = json.loads(line) if line.endswith(b"\n") else {"replaced": True}
+        if "replaced" in answer:
+            raise ConnectionResetError("it has stopped")
         return answer

@@ -175,23 +175,27 @@ class Attempts:
         keeper.dismiss()
         with suppress(ValueError):
             self.idle.remove(keeper)
-        with suppress(OSError):
-            os.unlink(self.home.keeper_lock(keeper.name))
 
     def dismiss_idle(self, seconds: float = KEEPER_IDLE_SECONDS) -> None:
         while self.idle and time.monotonic() - self.idle[0].idle_since >= seconds:
             self._dismiss(self.idle[0])
 
+    def _is_gone(self, keeper: str) -> bool:
+        """Whether a keeper has died. Then its lock is removed."""
+        path = self.home.keeper_lock(keeper)
+        if os.path.exists(path):
+            lock = take_lock(path)
+            if lock is None:
+                return False
+            os.close(lock)
+            os.unlink(path)
+        return True
+
     def check_strays(self) -> None:
         """End each attempt whose keeper is gone: by the record that it left, or as lost."""
         for name in list(self.strays):
-            path = self.home.keeper_lock(self.journal.claims[name]["keeper"])
-            if os.path.exists(path):
-                lock = take_lock(path)
-                if lock is None:
-                    continue
-                os.close(lock)
-                os.unlink(path)
+            if not self._is_gone(self.journal.claims[name]["keeper"]):
+                continue
             try:
                 with open(self.home.exit_note(name), "rb") as file:
                     record: Record = json.load(file)
@@ -199,12 +203,16 @@ class Attempts:
                 if not processes.kill_orphans(name, self.home.attempt(name), self.keepers):
                     continue
                 with suppress(OSError):
-                    folder.unlock(self.home.attempt(name))
+                    folder.make_readable(self.home.attempt(name))
                 record = {"outcome": "lost", "code": "lost"}
             self.strays.remove(name)
             self._end(name, record)
 
-    def drop_old_notes(self) -> None:
+    def drop_old_files(self) -> None:
+        """Notes on attempts that have ended, and the locks of keepers that are gone."""
+        if len(locks := os.listdir(self.home.keepers)) > len(self.keepers):
+            for keeper in locks:
+                self._is_gone(keeper)
         for entry in os.scandir(self.home.notes):
             if entry.name.partition(".")[0] not in self.journal.claims:
                 with suppress(FileNotFoundError):

@@ -9,6 +9,7 @@ import secrets
 import selectors
 import signal
 import socket
+import sys
 import time
 import traceback
 from contextlib import suppress
@@ -17,7 +18,7 @@ from typing import Any
 from . import linux
 from .attempts import Attempts
 from .home import Home, take_lock, write_durably
-from .protocol import VERSION, encode
+from .protocol import encode
 
 SOCKET = "socket"
 CHORE_SECONDS = 0.25
@@ -50,7 +51,7 @@ class Daemon:
         self.attempts = Attempts(home, self.selector)
         self.bell: list[str] | None = None  # a named pipe, and the line that asks for a poll
         self.polled_at = self.needed_at = time.monotonic()
-        self.rung = False
+        self.rung = self.replaced = False
         self.remover = 0
         # Before Landlock 9 a task can reach our socket, but it can never read this file.
         self.key = secrets.token_hex(16)
@@ -67,7 +68,7 @@ class Daemon:
         if linux.PRESENT:
             linux.prctl(linux.PR_SET_CHILD_SUBREAPER, 1)
         chores_at = 0.0
-        while time.monotonic() - self.needed_at < LINGER_SECONDS or self._needed():
+        while not self.replaced and self._needed():
             news = self.attempts.changed and not self.rung
             for key, _ in self.selector.select(GATHER_SECONDS / 4 if news else CHORE_SECONDS):
                 key.data()
@@ -80,6 +81,8 @@ class Daemon:
         self.attempts.dismiss_idle(0)
 
     def _needed(self) -> bool:
+        if time.monotonic() - self.needed_at < LINGER_SECONDS:
+            return True
         if self.attempts.busy() or self._ring(""):
             self.needed_at = time.monotonic()
             return True
@@ -108,7 +111,7 @@ class Daemon:
     def _do_chores(self) -> None:
         self.attempts.check_strays()
         self.attempts.dismiss_idle()
-        self.attempts.drop_old_notes()
+        self.attempts.drop_old_files()
         with suppress(ChildProcessError):
             while (child := os.waitpid(-1, os.WNOHANG | os.WUNTRACED))[0]:
                 if os.WIFSTOPPED(child[1]):  # a keeper that its task stopped watches nothing
@@ -145,8 +148,10 @@ class Daemon:
             request = json.loads(line)
             if not hmac.compare_digest(request["key"], self.key):
                 return {"error": "key"}
-            if request["version"] != VERSION:
-                return {"error": f"the runner speaks version {VERSION} of the protocol"}
+            # After an upgrade we make way. Our keepers go on, and the next runner adopts them.
+            if request["build"] != os.path.basename(sys.argv[0]):
+                self.replaced = True
+                return {"error": "it is being replaced", "replaced": True}
             return self._obey(request)
         except Exception as error:
             traceback.print_exc()
@@ -156,7 +161,7 @@ class Daemon:
         attempts, call = self.attempts, request["call"]
         # A worker that lost its lease could otherwise offer a name that has run and been released.
         if request["fence"] < attempts.journal.fence:
-            return {"error": "a newer pass has taken over"}
+            return {"error": "a newer pass has taken over", "fence": attempts.journal.fence}
         if request["fence"] > attempts.journal.fence:
             attempts.journal.note("fence", "", request["fence"])
         self.bell, self.needed_at = request["bell"], time.monotonic()

@@ -9,7 +9,7 @@ import os
 import shutil
 import stat
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager
 from fnmatch import fnmatchcase
 from itertools import islice
 from typing import BinaryIO
@@ -50,7 +50,7 @@ def matches(path: str, patterns: list[str]) -> bool:
 def outputs(folder: str, harvest: Harvest) -> Iterator[tuple[str, int]]:
     """The path and size of each log, and of each wanted file that the task wrote."""
     for name in LOGS:
-        with suppress(OSError):
+        with _unless_gone():
             status = os.lstat(f"{folder}/{name}")
             if stat.S_ISREG(status.st_mode):
                 yield name, status.st_size
@@ -68,27 +68,43 @@ def _files(folder: str) -> Iterator[tuple[str, os.stat_result]]:
     pending = [] if os.path.islink(work) else [""]
     while pending:
         prefix = pending.pop()
-        with suppress(OSError):
+        with _unless_gone():
             for entry in list(os.scandir(f"{work}/{prefix}")):
-                with suppress(OSError):
+                with _unless_gone():
                     if entry.is_dir(follow_symlinks=False):
                         pending.append(f"{prefix}{entry.name}/")
-                    elif entry.is_file():
-                        if entry.is_symlink():
-                            _resolve(folder, WORK + prefix + entry.name)
+                        continue
+                    if entry.is_symlink():
+                        _resolve(folder, WORK + prefix + entry.name)
+                    if entry.is_file():
                         yield prefix + entry.name, entry.stat()
 
 
-def unlock(folder: str) -> None:
-    """Take back the right to read what a task closed to its owner. The task must have ended."""
+@contextmanager
+def _unless_gone() -> Iterator[None]:
+    """Skip what is not there. Any other error must not pass for an absent output."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.ENAMETOOLONG):
+            raise
+
+
+def make_readable(folder: str, seen_as: str | None = None) -> None:
+    """Once a task has ended: open what it closed to its owner, and mend its links to `seen_as`."""
     os.chmod(folder, 0o700)
     pending = [folder]
     while pending:
-        with suppress(OSError):
+        with _unless_gone():
             for entry in list(os.scandir(pending.pop())):
                 mode = entry.stat(follow_symlinks=False).st_mode
                 needed = stat.S_IRWXU if stat.S_ISDIR(mode) else stat.S_IRUSR
-                if mode & needed != needed and not stat.S_ISLNK(mode):
+                if stat.S_ISLNK(mode):
+                    target = os.readlink(entry.path)
+                    if seen_as and target.startswith(seen_as + "/"):
+                        os.unlink(entry.path)
+                        os.symlink(folder + target[len(seen_as) :], entry.path)
+                elif mode & needed != needed:
                     os.chmod(entry.path, stat.S_IMODE(mode) | needed)
                 if stat.S_ISDIR(mode):
                     pending.append(entry.path)

@@ -14,6 +14,7 @@ class Home:
         self.lock = f"{self.path}/lock"
         self.log = f"{self.path}/log"
         self.trash = f"{self.path}/trash"
+        self.keepers = f"{self.path}/keepers"
         self.notes = f"{self.path}/notes"
 
     def make(self) -> None:
@@ -32,7 +33,7 @@ class Home:
         return f"{self.notes}/{name}.exit"
 
     def keeper_lock(self, keeper: str) -> str:
-        return f"{self.path}/keepers/{keeper}"
+        return f"{self.keepers}/{keeper}"
 
 
 def take_lock(path: str) -> int | None:

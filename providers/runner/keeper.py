@@ -91,6 +91,8 @@ class _Process:
         self.running = False
         if self.mounts:
             sandbox.enter_user_namespace()
+        if "signals" in (protections or ()):
+            linux.forbid_limits_on_others()
         if linux.PRESENT:
             linux.prctl(linux.PR_SET_CHILD_SUBREAPER, 1)
             # The thread that starts a task shares its sandbox, and must not be open to it.

@@ -1,15 +1,14 @@
 """What a server and a runner say to each other: one JSON line each way, then the stream closes.
 
-A request is `{version, key, fence, call, ...}`; an answer is a result or `{error}`. A poll lists
-everything that the runner holds, so no answer depends on an earlier one having arrived.
+A request is `{build, key, fence, call, ...}`, where `build` names the zipapp and so versions the
+protocol. An answer is a result or `{error}`. A poll lists everything that the runner holds,
+so no answer depends on an earlier one having arrived.
 """
 
 from __future__ import annotations
 
 import json
 from typing import Any, TypedDict
-
-VERSION = 1
 
 # Outputs up to this size in all travel inside the exit record.
 INLINE_BYTES = 8192

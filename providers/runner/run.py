@@ -8,6 +8,7 @@ import resource
 import select
 import signal
 import time
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
 
@@ -17,6 +18,7 @@ from .workspace import Workspace
 
 FIRST_LOOK, SLOWEST_LOOK = 0.1, 0.25
 GRACE_SECONDS = 5.0  # between SIGTERM and SIGKILL, for a last checkpoint
+LEAST_VICTIM_KB = 50_000
 _RUSAGE_PER_KB = 1 if linux.PRESENT else 1024
 
 
@@ -41,7 +43,8 @@ class Run:
         self.statuses: dict[int, int] = {}
         self.record: Record = {"outcome": "succeeded", "cpu_seconds": 0.0}
         self.peak_kb = 0
-        self.largest: tuple[int, int] | None = None  # process id and the kernel's OOM count
+        # At each of the last looks: the largest process, its size, and the kernel's OOM count.
+        self.largest: deque[tuple[int, int, int]] = deque(maxlen=4)
         self.terminated = False
         self.began = time.monotonic()
 
@@ -93,10 +96,11 @@ class Run:
             if wall_time is not None and now - self.began >= wall_time:
                 raise Ended("wall_time", "wall_time")
             self._sleep(look_at - now)
+        self._sleep(0)
         status = os.waitstatus_to_exitcode(self.statuses[pid])
         self.record["exit_code"] = status if status >= 0 else 128 - status
         self._check_memory({})
-        if status != 0 and self.terminated:
+        if self.terminated:  # a program may answer the same signal with a zero exit
             raise Ended("preempted", "preempted")
         if status < 0:
             raise Ended("failed", "signal", _signal_name(-status))
@@ -121,10 +125,14 @@ class Run:
             raise Ended("out_of_memory", "out_of_memory")
         if members or self.largest:
             kills = processes.kernel_oom_kills()
-            if self.largest and self.largest[0] not in members and kills > self.largest[1]:
-                if self.statuses.get(self.largest[0], signal.SIGKILL) == signal.SIGKILL:
-                    raise Ended("out_of_memory", "machine_out_of_memory")
-            self.largest = (max(members, key=members.__getitem__), kills) if members else None
+            # The kernel counts its kills for the whole machine, and a victim takes time to go.
+            for pid, size, kills_then in self.largest:
+                shrank = size > LEAST_VICTIM_KB and members.get(pid, 0) < size / 2
+                if shrank and kills > kills_then:
+                    if self.statuses.get(pid, signal.SIGKILL) == signal.SIGKILL:
+                        raise Ended("out_of_memory", "machine_out_of_memory")
+            for pid in sorted(members, key=members.__getitem__)[-1:]:
+                self.largest.append((pid, members[pid], kills))
 
     def _sleep(self, seconds: float) -> None:
         if select.select([self.signals], [], [], max(seconds, 0))[0]:

@@ -37,7 +37,7 @@ def _can_mount() -> bool:
     if child == 0:
         try:
             enter_user_namespace()
-            linux.unshare(linux.CLONE_NEWNS)
+            linux.unshare(linux.CLONE_NEWNS | linux.CLONE_NEWIPC)
             linux.freeze_mounts()
             linux.mount_tmpfs(SHARED_MEMORY)
             os._exit(0)
@@ -98,7 +98,7 @@ class Sandbox:
 
     def _mount(self, writable: list[str]) -> None:
         """Landlock does not stop `chmod` or `stat`: a read-only view without the secrets does."""
-        linux.unshare(linux.CLONE_NEWNS)
+        linux.unshare(linux.CLONE_NEWNS | linux.CLONE_NEWIPC)
         linux.freeze_mounts()
         covered = [SHARED_MEMORY, *self.hidden]
         shown = [p for p in self.readable if any(grants.inside(p, cover) for cover in covered)]

@@ -104,7 +104,7 @@ class Workspace:
         except OSError:
             self._intact = False
         if self._left or not self._intact:
-            folder.unlock(self.path)
+            folder.make_readable(self.path, self._mounted_at)
 
     def pass_on(self, path: str) -> bool:
         """Become the next attempt's folder, emptied. False if a task has left it unfit for that."""

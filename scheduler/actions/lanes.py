@@ -1,12 +1,12 @@
 """Sorts queued tasks into lanes, so that a pass reads the head of each and not the whole queue."""
 
 from collections.abc import Iterable
-from dataclasses import asdict
 from typing import Any
 
 from scheduler.catalog.package import Package
 from scheduler.models import Lane, Task
 from scheduler.models.packages import digest_of
+from scheduler.models.rows import insert_rows
 from scheduler.planning.limits import fact
 from scheduler.planning.site import Demand, Site
 
@@ -63,13 +63,18 @@ def assign(tasks: Iterable[tuple[Task, Demand]], site: Site) -> None:
         members.setdefault((task.owner_id, task.priority, task.definition_id, demand), []).append(
             task
         )
+    wanted = {}
     for (owner, priority, definition, demand), alike in members.items():
         fields = {
             "owner_id": owner,
             "priority": priority,
-            "demand": asdict(demand),
+            "demand": vars(demand),
             "tested_facts": tested_facts(site, demand.package),
         }
-        lane, _ = Lane.objects.get_or_create(key=digest_of([definition, fields]), defaults=fields)
+        wanted[digest_of([definition, fields])] = fields, alike
+    stored = {lane.key: lane for lane in Lane.objects.filter(key__in=wanted)}
+    new = {key: Lane(key=key, **fields) for key, (fields, _) in wanted.items() if key not in stored}
+    insert_rows(new.values())
+    for key, (_, alike) in wanted.items():
         for task in alike:
-            task.lane = lane
+            task.lane = stored.get(key) or new[key]

@@ -73,13 +73,15 @@ def read(
                 absences.append(f"The output has no value for {name}.")
     except TimeoutError:
         absences.append("A pattern of the package took too long on the output. Tell an admin.")
+    except (MemoryError, templates.TemplateFailed) as error:
+        absences.append(f"The package could not read the output ({error!r}). Tell an admin.")
     return Reading(results, next(iter(failures), ""), next(iter(absences), ""))
 
 
 def _last_match(reader: Result | Failure, content: bytes | mmap) -> tuple[str, str] | None:
     """The value of the last match, and the words to quote for it."""
     timeout = SEARCH_SECONDS * (1 + len(content) / 50e6)
-    matches = patterns.compiled(reader.pattern).finditer(content, timeout=timeout)
+    matches = patterns.compiled(reader.pattern).finditer(content, timeout=timeout, concurrent=True)
     for match in deque(matches, maxlen=1):
         if isinstance(reader, Result) and reader.column and match["row"] is not None:
             return _cell(reader.column, match, content), ""

@@ -64,7 +64,8 @@ def features(package: Package, contents: Mapping[str, bytes]) -> dict[str, float
                 found[name] = count
         elif match := next(matches, None):
             with suppress(ValueError):
-                found[name] = float(patterns.value(match))
+                if math.isfinite(value := float(patterns.value(match))):
+                    found[name] = value
     return found
 
 

@@ -15,7 +15,8 @@ def data_folder(chosen: str, checkout: Path) -> Path:
     else:
         folder = Path.home() / ".local/share/jobferry"
     folder.mkdir(0o700, parents=True, exist_ok=True)
-    (folder / "tmp").mkdir(0o700, exist_ok=True)
+    for name in ("tmp", "static"):
+        (folder / name).mkdir(0o700, exist_ok=True)
     return folder
 
 

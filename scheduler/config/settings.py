@@ -86,6 +86,7 @@ TEMPLATES = [
     }
 ]
 STATIC_URL = "/static/"
+STATIC_ROOT = DATA / "static"
 WHITENOISE_USE_FINDERS = True
 
 AUTH_USER_MODEL = "scheduler.User"
@@ -98,6 +99,7 @@ LOGIN_REDIRECT_URL = "/"
 LOGOUT_REDIRECT_URL = "login"
 TIME_ZONE = env.str("JOBFERRY_TIME_ZONE", default="UTC")
 USE_I18N = False
+TEST_RUNNER = "tests.environment.Pytest"
 
 REST_FRAMEWORK = {
     "DEFAULT_AUTHENTICATION_CLASSES": [
@@ -116,7 +118,7 @@ DRF_STANDARDIZED_ERRORS = {"EXCEPTION_HANDLER_CLASS": "scheduler.api.errors.Hand
 Q_CLUSTER = {
     "name": "jobferry",
     "broker_class": "scheduler.cycle.broker.PassBroker",
-    "workers": max(env.int("JOBFERRY_WORKERS", default=5), 2),
+    "workers": max(env.int("JOBFERRY_WORKERS", default=5), 4),
     "save_limit": -1,
     "recycle": 0,
     "scheduler": False,

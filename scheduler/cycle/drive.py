@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from django.conf import settings
 from django.utils import timezone
 
-from providers.interface import Provider, ProviderError, Report
+from providers.interface import Fenced, Provider, ProviderError, Report
 from providers.runner.folder import LOGS
 from providers.runner.protocol import Hold, Record
 from scheduler.actions import inspect, settle
@@ -51,6 +51,12 @@ def drive(lease: Lease, resource: Resource) -> float:
             _note_problem(resource, report.problem)
             orders = _Reconciler(resource, provider, report, move).run()
         _send(provider, resource, orders)
+    except Fenced as fenced:
+        # If the lease is still ours, the database is an older copy: its attempts may have run.
+        with lease.writing():
+            lease.catch_up(fenced.fence)
+            Attempt.objects.active().filter(resource=resource).update(journal="unknown")
+        return 0
     except ProviderError as error:
         # Silence is not an outcome: only attempts that never left us are touched.
         with lease.writing(), moving() as move:

@@ -8,7 +8,6 @@ from scheduler.models import File, State, Task
 from scheduler.models.passes import PLAN, wake
 from scheduler.models.rows import update_rows
 from scheduler.models.transitions import earliest_start, moving
-from scheduler.problems import Refused
 from scheduler.storage import files, urls
 
 IDLE_SECONDS = 60.0
@@ -29,7 +28,7 @@ def fetch(lease: Lease) -> float:
                     downloads[key] = files.store(urls.download(entry.url), entry.path)
                 inputs.attach(entry, task.spec, downloads[key])
             inputs.measure(task, task.spec, entries)
-        except (urls.Forbidden, urls.Unreachable, Refused) as error:
+        except Exception as error:  # whatever one URL does, the tasks behind it must go on
             failure = f"An input could not be fetched and used. {error}"
         with lease.writing(), moving() as move:
             still = waiting.filter(pk=task.pk).first()

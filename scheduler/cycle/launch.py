@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime
 from typing import Any
 
-from providers.runner.protocol import Input, Offer
+from providers.runner.protocol import INLINE_BYTES, Input, Offer
 from scheduler.actions.inputs import values_of
 from scheduler.catalog import commands, results, sizing
 from scheduler.catalog.templates import TemplateFailed, Values, render
@@ -51,14 +51,10 @@ def create_attempts(decisions: Sequence[Decision], planning_seconds: float) -> b
             installation = installations[option.terms.installation.id]
             try:
                 launch = _launch(task, inputs[task.pk], installation, option, move.now)
-            except (TemplateFailed, OSError) as error:
+            except (TemplateFailed, OSError, ValueError) as error:
                 move(task, State.FAILED, "bad_command", f"Its command cannot be built: {error}.")
                 continue
-            launch["rank"] = [
-                -Priority.values.index(task.priority),
-                bool(decision.ahead_seconds),
-                task.pk,
-            ]
+            launch["rank"] = [-Priority.values.index(task.priority), bool(decision.ahead_seconds)]
             launch["kin"] = f"{task.lane_id} {task.project_id}" if decision.ahead_seconds else None
             launch["planning"] = planning_seconds / len(decisions)
             made.append((_attempt(task, decision, launch, move.now), option))
@@ -119,7 +115,6 @@ def _launch(
     grant = {"cores": option.cores, "nodes": len(placed), "memory_mb": reserved or fair}
     values = asked | grant | {"program": installed.program}
     staged, edits = _working_copies(task, inputs, values)
-    exclusive = task.options.get("exclusive")
     return {
         "commands": commands.build(spec, installed, values),
         "env": commands.environment(spec, installed, values) | {"JOBFERRY_TASK": str(task.pk)},
@@ -127,7 +122,7 @@ def _launch(
         "edits": edits,
         "slots": asked["inputs"],
         "cores": [share.cores for share in option.shares],
-        "holds": [vars(s) | ({"cores": n.cores} if exclusive else {}) for s, n in placed],
+        "holds": [vars(share) for share in option.holds(task.options.get("exclusive", False))],
         "harvest": {
             "inputs": [entry["path"] for entry in staged],
             "stamp": int(now.timestamp()) - 3600,
@@ -168,19 +163,21 @@ def _working_copies(
 
 
 def offers(attempts: Sequence[Attempt]) -> list[Offer]:
+    """Attempts have their ids in the planner's order, so that breaks ties of rank."""
     ids = {entry["file"] for attempt in attempts for entry in attempt.launch["inputs"]}
     stored = File.objects.in_bulk(ids)
     made: list[Any] = []
     for attempt in attempts:
         offer = {key: attempt.launch.get(key) for key in Offer.__annotations__}
-        inputs = [
-            _input(entry["path"], stored[entry["file"]]) for entry in attempt.launch["inputs"]
-        ]
-        made.append(offer | {"name": attempt.name, "inputs": inputs})
+        wanted = {entry["path"]: stored[entry["file"]] for entry in attempt.launch["inputs"]}
+        inline = sum(file.size for file in wanted.values()) <= INLINE_BYTES
+        inputs = [_input(path, file, inline) for path, file in wanted.items()]
+        rank = [*attempt.launch["rank"], attempt.pk]
+        made.append(offer | {"name": attempt.name, "inputs": inputs, "rank": rank})
     return made
 
 
-def _input(path: str, file: File) -> Input:
-    if file.data is None:
-        return {"path": path, "source": str(files.path_of(file.sha256))}
-    return {"path": path, "data": base64.b64encode(file.data).decode()}
+def _input(path: str, file: File, inline: bool) -> Input:
+    if inline and file.data is not None:
+        return {"path": path, "data": base64.b64encode(file.data).decode()}
+    return {"path": path, "source": str(files.on_disk(file))}

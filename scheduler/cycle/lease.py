@@ -63,6 +63,11 @@ class Lease:
         finally:
             done.set()
 
+    def catch_up(self, fence: int) -> None:
+        """Call it inside `writing`."""
+        self._row().update(fence=fence)
+        self.fence = fence
+
     def release(self, again_in: float, failed: bool = False) -> None:
         with writing():
             self._row().update(

@@ -41,6 +41,4 @@ def run_pass(name: str, fence: int, errors: int) -> None:
     except Exception as error:
         expected = isinstance(error, ProviderError | OSError)
         log.warning("The pass %s failed: %s", name, error, exc_info=not expected)
-        hopeless = isinstance(error, ProviderError) and error.permanent
-        delay = LONGEST_BACK_OFF if hopeless else min(0.25 * 2 ** min(errors, 10), LONGEST_BACK_OFF)
-        lease.release(delay, failed=True)
+        lease.release(min(0.25 * 2 ** min(errors, 10), LONGEST_BACK_OFF), failed=True)

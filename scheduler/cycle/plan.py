@@ -1,6 +1,7 @@
 """Plan: read a snapshot, call the pure planner, and store its decisions as attempts."""
 
 import time
+from collections import Counter
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 
@@ -18,6 +19,8 @@ from scheduler.planning import planner
 IDLE_SECONDS = 30.0
 TURN_SECONDS = 0.04  # between full passes, so that drive can send what the last one decided
 MOST_ADMITTED = 2000
+MOST_LANES = 100  # of one person in one pass
+_RANK = {name: rank for rank, name in enumerate(Priority.values)}
 RECENT = timedelta(seconds=3)  # a lane's tasks count as short only while they keep finishing
 
 
@@ -66,11 +69,21 @@ def _admit(now: datetime) -> float:
 
 
 def _waiting_lanes() -> list[Lane]:
+    """Each person's first lanes, with the id and the age of their heads."""
     head = Task.objects.filter(state=State.QUEUED, lane=OuterRef("pk")).order_by("id")[:1]
-    rows = Lane.objects.annotate(
-        head=Subquery(head.values("id")), head_since=Subquery(head.values("ready_at"))
-    )
-    return list(rows.exclude(head=None).select_related("owner").prefetch_related("owner__groups"))
+    waiting = Lane.objects.annotate(head=Subquery(head.values("id"))).exclude(head=None)
+    heads = waiting.values_list("head", "priority", "owner", "id")
+    taken: Counter[int] = Counter()
+    first = []
+    for _, _, owner, lane in sorted(heads, key=lambda row: (-_RANK[row[1]], row[0])):
+        taken[owner] += 1
+        if taken[owner] <= MOST_LANES:
+            first.append(lane)
+    if taken.total() > len(first):
+        behind = "Waiting behind earlier tasks of the same person."
+        waiting.filter(reason="").update(reason_code="behind_others", reason=behind)
+    rows = waiting.filter(pk__in=first).annotate(head_since=Subquery(head.values("ready_at")))
+    return list(rows.select_related("owner").prefetch_related("owner__groups"))
 
 
 def _lane(row: Lane, now: datetime) -> planner.Lane:
@@ -80,7 +93,7 @@ def _lane(row: Lane, now: datetime) -> planner.Lane:
         demand=lanes.stored_demand(row),
         person=read_person(row.owner),
         tasks=_queue(row.pk, vars(row)["head"]),
-        priority=Priority.values.index(row.priority),
+        priority=_RANK[row.priority],
         waiting_since=vars(row)["head_since"].timestamp(),
         recent_seconds=row.recent_seconds if recent else None,
     )

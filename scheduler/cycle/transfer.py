@@ -5,8 +5,10 @@ from contextlib import suppress
 
 from providers.interface import Provider
 from scheduler.actions import settle
+from scheduler.actions.outcomes import Verdict
 from scheduler.cycle.lease import Lease
 from scheduler.models import Attempt, File, Outcome, Phase, Resource, Task
+from scheduler.models.attempts import Stop
 from scheduler.models.passes import DRIVE, pass_name, wake
 from scheduler.models.rows import insert_rows
 from scheduler.models.transitions import moving
@@ -28,6 +30,10 @@ def transfer(lease: Lease, resource: Resource) -> float:
         try:
             batch.copy(provider, attempt)
         except OSError as error:
+            if attempt.stop == Stop.CANCEL:  # its owner has given up the rest
+                verdict = Verdict(Outcome.CANCELLED, "cancelled", "Not all outputs were stored.")
+                batch.endings[attempt.pk] = settle.Ending(verdict, {})
+                continue
             failures += 1
             with lease.writing():
                 reason = f"It has ended, but its outputs cannot be stored yet: {error.strerror}."
@@ -48,9 +54,10 @@ class _Batch:
     def copy(self, provider: Provider, attempt: Attempt) -> None:
         began = time.monotonic()
         outputs = {file.name: file for file in attempt.files.defer("data")}
-        for path, _ in provider.outputs(attempt.name, attempt.launch["harvest"]):
+        for path, size in provider.outputs(attempt.name, attempt.launch["harvest"]):
             name = stored_name(path)
             if name not in outputs:
+                files.check_room(size)
                 with provider.open(attempt.name, path) as stream:
                     outputs[name] = files.store(files.chunks_of(stream), name)
                 outputs[name].attempt_id = attempt.pk

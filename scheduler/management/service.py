@@ -16,6 +16,7 @@ from django.db import connections
 log = logging.getLogger(__name__)
 
 STOP_SECONDS = 5
+COLLECT_SECONDS = 20
 _STOPPING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
@@ -35,6 +36,13 @@ class _Lifeline:
     def _watch(parent: int) -> None:
         os.read(parent, 1)
         os._exit(1)
+
+
+def _collect() -> None:
+    """An idle process never starts its collector, and would keep its last large request."""
+    while True:
+        time.sleep(COLLECT_SECONDS)
+        gc.collect()
 
 
 def _start(name: str, job: Callable[[], None]) -> BaseProcess:
@@ -58,6 +66,9 @@ def run(jobs: Mapping[str, Callable[[], None]], started: Callable[[], None]) -> 
     connections.close_all()
     gc.freeze()  # or each child's collector would copy the pages that they share
     gc.set_threshold(20_000)  # a pass makes many objects and few cycles
+    os.register_at_fork(
+        after_in_child=lambda: threading.Thread(target=_collect, daemon=True).start()
+    )
     _Lifeline()
     children: dict[str, BaseProcess] = {}
     try:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from django.core.exceptions import ValidationError
 from django.core.validators import MaxValueValidator, RegexValidator
@@ -10,7 +10,6 @@ from django.db import models
 from pydantic import TypeAdapter
 from pydantic import ValidationError as WrongType
 
-from scheduler.planning.limits import software_tags
 from scheduler.problems import Refused, check_storable
 
 T = TypeVar("T")
@@ -46,13 +45,3 @@ def typed(row: models.Model, field: str, kind: type[T], example: str) -> T:
             raise ValueError(f"Give it in this form: {example}") from None
     setattr(row, field, value)
     return value
-
-
-class SoftwareField(models.CharField[str, str]):
-    """Software tags, kept in one spelling so that equal lists are equal keys."""
-
-    def to_python(self, value: Any) -> str:
-        return " ".join(software_tags(value or ""))
-
-    def get_prep_value(self, value: Any) -> str:
-        return self.to_python(value)

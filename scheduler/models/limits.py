@@ -4,7 +4,8 @@ from django.db import models
 from django.db.models.functions import Lower
 
 from scheduler.catalog import templates
-from scheduler.models.checks import A_MILLION, NAME, SoftwareField, checking, typed
+from scheduler.models.checks import A_MILLION, NAME, checking, typed
+from scheduler.models.fields import SoftwareField
 from scheduler.models.resources import Resource
 from scheduler.planning.terms import count
 

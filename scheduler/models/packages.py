@@ -9,28 +9,13 @@ from django.db.models.functions import Lower
 
 from scheduler.catalog import commands, package, templates
 from scheduler.models.checks import NAME, checking, typed
+from scheduler.models.fields import ExactJSONField
 from scheduler.models.resources import Resource
 from scheduler.problems import parse, unknown
 
 
 def digest_of(data: Any) -> str:
     return hashlib.sha256(json.dumps(data).encode()).hexdigest()[:32]
-
-
-class OrderedJSONField(models.TextField[Any, Any]):
-    """JSON kept as text. PostgreSQL's own type sorts keys, and the order of slots matters."""
-
-    def from_db_value(self, value: str, *_: Any) -> Any:
-        return json.loads(value)
-
-    def to_python(self, value: Any) -> Any:
-        return json.loads(value) if isinstance(value, str) else value
-
-    def get_prep_value(self, value: Any) -> str:
-        return json.dumps(value)
-
-    def value_to_string(self, obj: models.Model) -> str:
-        return json.dumps(self.value_from_object(obj))
 
 
 _parsed: dict[str, package.Package] = {}
@@ -40,7 +25,7 @@ class Definition(models.Model):
     """A package as it was when a task was submitted. It never changes."""
 
     digest = models.CharField(max_length=32, primary_key=True)
-    body = OrderedJSONField()
+    body = ExactJSONField()
 
     def __str__(self) -> str:
         return f"{self.body['name']} {self.digest[:8]}"
@@ -60,7 +45,7 @@ class Package(models.Model):
     """A program as the lab uses it."""
 
     name = models.CharField(max_length=100, validators=[NAME])
-    definition = OrderedJSONField()
+    definition = ExactJSONField()
 
     class Meta:
         ordering = [Lower("name")]

@@ -9,7 +9,8 @@ from django.db.models.functions import Lower
 
 from providers.interface import Context, Provider, kinds
 from providers.runner.sandbox import PROTECTIONS
-from scheduler.models.checks import A_MILLION, NAME, SoftwareField, checking, typed
+from scheduler.models.checks import A_MILLION, NAME, checking, typed
+from scheduler.models.fields import SoftwareField
 from scheduler.problems import parse, unknown
 
 

@@ -14,6 +14,7 @@ from django.db import DEFAULT_DB_ALIAS, connection, models
 from django.db.models.base import ModelState
 from pydantic_core import to_json
 
+from scheduler.models.fields import ExactJSONField
 from scheduler.models.writing import on_postgresql
 
 BATCH = 2000
@@ -39,7 +40,9 @@ class Row(models.Model):
         return row
 
     @classmethod
-    def from_db(cls, db: str | None, field_names: Collection[str], values: Collection[Any]) -> Self:
+    def from_db(
+        cls, db: str | None, field_names: Iterable[str], values: Iterable[Any], **_: Any
+    ) -> Self:
         row, state = cls.__new__(cls), ModelState()
         state.adding, state.db = False, db
         vars(row).update(zip(field_names, values, strict=True), _state=state)
@@ -113,11 +116,11 @@ def _execute(sql: str, fields: Sequence[Field], rows: Sequence[models.Model]) ->
 def _for_postgresql(field: Field, column: Sequence[Any]) -> Iterable[Any]:
     if isinstance(field, models.BinaryField):
         return [None if data is None else "\\x" + data.hex() for data in column]
-    return column
+    return map(field.get_prep_value, column) if isinstance(field, ExactJSONField) else column
 
 
 def _for_sqlite(field: Field, column: Sequence[Any]) -> Iterable[Any]:
-    if isinstance(field, models.JSONField):
+    if isinstance(field, models.JSONField | ExactJSONField):
         return map(bytes.decode, map(to_json, column))
     if isinstance(field, models.DateTimeField):
         texts = {at: str(at.astimezone(UTC).replace(tzinfo=None)) for at in set(column) if at}

@@ -7,6 +7,7 @@ from django.utils import timezone
 
 from scheduler.catalog.package import Package as Spec
 from scheduler.models.accounts import User
+from scheduler.models.fields import ExactJSONField
 from scheduler.models.packages import Definition
 from scheduler.models.rows import Row
 
@@ -101,7 +102,7 @@ class Task(Work):
     definition = models.ForeignKey(Definition, models.PROTECT, db_index=False, related_name="+")
     method = models.CharField(max_length=200, blank=True)
     version = models.CharField(max_length=100, blank=True)
-    params = models.JSONField(default=dict)
+    params = ExactJSONField(default=dict)
     outputs = models.JSONField(default=list)
     min_cores = models.PositiveIntegerField(null=True)
     max_cores = models.PositiveIntegerField(null=True)
@@ -118,13 +119,13 @@ class Task(Work):
     deadline = models.FloatField(null=True)
     launch = models.CharField(max_length=10, default="auto")
     tags = models.JSONField(default=list)
-    metadata = models.JSONField(default=dict)
+    metadata = ExactJSONField(default=dict)
     sizing = models.JSONField(default=dict, help_text="What its inputs say about its size.")
 
     state = models.CharField(max_length=10, choices=State)
     reason_code = models.CharField(max_length=40, blank=True)
     reason = models.TextField(blank=True)
-    results = models.JSONField(default=dict)
+    results = ExactJSONField(default=dict)
     lane = models.ForeignKey(
         Lane, models.DO_NOTHING, null=True, db_index=False, db_constraint=False
     )

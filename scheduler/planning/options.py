@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from scheduler.planning.placement import Share, cores_of, place, whole
@@ -25,6 +25,11 @@ class Option:
     def rank(self) -> tuple[float, int]:
         guess = round(18000 / self.cores) - len(self.resource.nodes) + 60
         return guess if self.seconds is None else self.seconds, -self.cores
+
+    def holds(self, exclusive: bool) -> list[Share]:
+        """What it keeps from others: for an exclusive task, all the cores of its nodes."""
+        pairs = zip(self.shares, self.nodes(), strict=True)
+        return [replace(share, cores=node.cores) if exclusive else share for share, node in pairs]
 
     def nodes(self) -> list[Node]:
         """The node of each share."""
@@ -78,15 +83,20 @@ class Prospects:
     def possible(self) -> bool:
         return bool(self._fits or self.undecided)
 
-    def options(self, free: Callable[[Resource, Node], Share]) -> list[Option]:
+    def options(
+        self, free: Callable[[Resource, Node], Share], narrowest: bool = False
+    ) -> list[Option]:
         """The best option on each resource that has room."""
         best: dict[str, Option] = {}
-        for option in sorted(self._options(free), key=lambda option: option.rank):
+        for option in sorted(self._options(free, narrowest), key=lambda option: option.rank):
             best.setdefault(option.resource.name, option)
         return list(best.values())
 
-    def _options(self, free: Callable[[Resource, Node], Share]) -> Iterator[Option]:
+    def _options(
+        self, free: Callable[[Resource, Node], Share], narrowest: bool
+    ) -> Iterator[Option]:
         for resource, terms, nodes in self._fits:
+            terms = replace(terms, most=terms.least) if narrowest else terms
             if shares := place(self.demand, terms, nodes, partial(free, resource)):
                 formula = terms.rule.seconds if terms.rule else None
                 seconds = formula(cores_of(shares), len(shares)) if formula else None

@@ -3,7 +3,7 @@
 import heapq
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from scheduler.planning.options import Load, Option, Prospects
 from scheduler.planning.placement import Share, whole
@@ -13,7 +13,7 @@ SHORT_SECONDS = 2.0  # tasks that took less are handed to a runner ahead of time
 AHEAD_SECONDS = 2.0  # the work that waits at a node, when it is topped up
 MOST_AHEAD = 2000  # tasks that wait at one node
 MOST_DECISIONS = 500  # in one pass, so that the first start while the next are planned
-PATIENCE_SECONDS = 600.0  # after this long, nodes are left to empty for a task that needs room
+PATIENCE_SECONDS = 600.0  # after this long, room is kept for a task that needs it
 
 Place = tuple[str, str]  # a resource and one of its nodes
 
@@ -85,7 +85,6 @@ class _Pass:
                 self._use_allowance(each.resource, each.share, each.ahead_seconds, each.count)
         # Topping up only nodes that have used some of their work keeps the batches large.
         self.closed = {place for place, used in self.ahead.items() if used > 0.7}
-        self.reserved: set[Place] = set()
 
     def run(self, lanes: Sequence[Lane]) -> Plan:
         heap: list[tuple[int, int, int, Lane, Iterator[int], Prospects]] = []
@@ -113,14 +112,12 @@ class _Pass:
         def free(resource: Resource, node: Node) -> Share:
             place = (resource.name, node.name)
             # Short tasks keep their order by going behind those that already wait there.
-            if place in self.reserved or (_is_short(lane) and place in self.ahead):
+            if _is_short(lane) and place in self.ahead:
                 return Share(node.name, 0)
             return self.load.free(resource, node)
 
         for option in prospects.options(free)[:1]:
-            for share, node in zip(option.shares, option.nodes(), strict=True):
-                taken = replace(share, cores=node.cores) if lane.demand.exclusive else share
-                self.load.add(option.resource.name, taken)
+            self._take(lane, option)
             self.plan.decisions.append(Decision(task, option))
             return True
         return False
@@ -152,8 +149,12 @@ class _Pass:
         # Work handed ahead by later lanes would take every core before this one saw it free.
         self.closed.update(prospects.usable_nodes())
         if self.now - lane.waiting_since > PATIENCE_SECONDS:
-            for option in prospects.options(Load().free)[:1]:
-                self.reserved.update((option.resource.name, s.node) for s in option.shares)
+            for option in prospects.options(Load().free, narrowest=True)[:1]:
+                self._take(lane, option)
+
+    def _take(self, lane: Lane, option: Option) -> None:
+        for share in option.holds(lane.demand.exclusive):
+            self.load.add(option.resource.name, share)
 
 
 def _is_short(lane: Lane) -> bool:

@@ -1,10 +1,12 @@
 """The bytes behind File rows: in the row when small, else on disk under their checksum."""
 
 import codecs
+import errno
 import hashlib
 import io
 import mmap
 import os
+import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -20,6 +22,7 @@ from providers.runner.protocol import INLINE_BYTES
 from scheduler.models.files import File, Form
 
 CHUNK_BYTES = 1 << 20
+LEAST_FREE_BYTES = 16 << 20
 _NOT_IN_TEXT = bytes(set(range(32)) - set(b"\t\n\v\f\r\x1a\x1b"))
 
 
@@ -71,6 +74,19 @@ def _form(so_far: Form, chunk: bytes) -> Form:
     if so_far == Form.BINARY or len(chunk.translate(None, _NOT_IN_TEXT)) < len(chunk):
         return Form.BINARY
     return Form.WINDOWS_TEXT if b"\r" in chunk else so_far
+
+
+def on_disk(file: File) -> Path:
+    """Where to copy it from. A small file is written there when it is first asked for."""
+    if file.data is not None and not path_of(file.sha256).exists():
+        _store_on_disk(bytes(file.data), iter(()), file.name)
+    return path_of(file.sha256)
+
+
+def check_room(size: int) -> None:
+    """Refuse a copy that would fill the disk that the database may be on."""
+    if size > INLINE_BYTES and shutil.disk_usage(settings.DATA).free < size + LEAST_FREE_BYTES:
+        raise OSError(errno.ENOSPC, f"the server's disk has no room for {size >> 20:,} MB")
 
 
 def open_stored(file: File) -> BinaryIO:

@@ -2,6 +2,7 @@
 
 import io
 import re
+from contextlib import suppress
 from typing import BinaryIO
 
 from providers.runner.folder import LOGS, WORK
@@ -16,7 +17,8 @@ def latest_attempt(task: Task, number: int | None = None) -> Attempt | None:
 
 def stored_name(path: str) -> str:
     """A program may name a file with bytes that are not text, or with line breaks."""
-    text = path.encode(errors="surrogateescape").decode(errors="backslashreplace")
+    unambiguous = path.replace("\\x", "\\x5cx").encode(errors="surrogateescape")
+    text = unambiguous.decode(errors="backslashreplace")
     return re.sub(r"[\x00-\x1f]", lambda match: f"\\x{ord(match[0]):02x}", text)
 
 
@@ -31,7 +33,8 @@ def list_files(attempt: Attempt | None) -> list[tuple[str, int]]:
         return []
     found: list[tuple[str, int]] = []
     if attempt.phase != Phase.CLOSED and attempt.resource:
-        found = list(attempt.resource.connect().outputs(attempt.name, attempt.launch["harvest"]))
+        with suppress(OSError):  # a running task may have closed a folder to its owner
+            found += attempt.resource.connect().outputs(attempt.name, attempt.launch["harvest"])
     if _is_closed(attempt):
         found = list(attempt.files.values_list("name", "size"))
     return sorted((stored_name(p[len(WORK) :]), size) for p, size in found if p not in LOGS)

@@ -35,10 +35,13 @@ def is_allowed(text: str) -> bool:
 def parse_url(text: str) -> httpx.URL:
     try:
         url = httpx.URL(text)
+        host = url.host
     except (httpx.InvalidURL, UnicodeError) as error:
         raise Forbidden(f"This is not a URL: {error}.") from None
-    if url.scheme not in ("http", "https") or not url.host:
+    if url.scheme not in ("http", "https") or not host:
         raise Forbidden("Give a URL that starts with http:// or https://.")
+    if not 0 < (url.port or 80) < 65536:
+        raise Forbidden("A port is a number from 1 to 65535.")
     return url
 
 

@@ -1,6 +1,7 @@
 """The cycle while things break."""
 
 import errno
+import os
 import shutil
 from datetime import timedelta
 from pathlib import Path
@@ -167,3 +168,28 @@ def test_a_pass_that_is_woken_while_it_runs_is_due_again(db):
     wake("plan")
     lease.release(30)
     assert Pass.objects.get(name="plan").due_at == 0
+
+
+def test_an_older_copy_of_the_database_catches_up_with_its_runner(submit, cycle):
+    Pass.objects.update(fence=1000)
+    cycle.run()
+    Pass.objects.update(fence=0)
+    assert cycle.finish(submit(sh())[0]).state == "completed"
+
+
+def test_a_folder_that_cannot_be_listed_is_not_taken_for_empty(submit, cycle, monkeypatch):
+    task = collecting(cycle, submit, "seq 9999 > big")
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "scandir", lambda _: _raise(OSError(errno.EIO, "Input/output error")))
+        cycle.run("transfer")
+    assert Task.objects.get().reason_code == "storing_outputs"
+    assert cycle.finish(task).attempts.get().files.filter(name="work/big").exists()
+
+
+def test_an_output_too_large_for_the_disk_says_so_and_can_be_cancelled(submit, cycle, settings):
+    size = shutil.disk_usage(settings.DATA).total
+    task = collecting(cycle, submit, f"dd if=/dev/null of=sparse bs=1 seek={size}")
+    cycle.run("transfer")
+    assert "disk has no room" in Task.objects.get().reason
+    control.cancel(Task.objects.all())
+    assert cycle.finish(task).state == "cancelled"

@@ -253,3 +253,27 @@ def test_a_folder_is_removed_once_its_outputs_are_stored(submit, content, cycle)
     until(lambda: not os.path.exists(folder))
     assert len(content(task, "files/big")) == 3000000
     assert not Resource.objects.get().busy
+
+
+def test_numbers_reach_the_program_as_given_on_either_database(submit, content, cycle):
+    redefine(params={"x": {"type": "number"}}, command=["echo", "answer", "{{ params.x }}"])
+    task = submit({"package": "sh", "params": {"x": 6.022e23}})
+    assert repr(cycle.finish(task).results) == "{'answer': 6.022e+23}"
+    assert content(task, "stdout") == b"answer 6.022e+23\n"
+
+
+def test_many_small_inputs_all_arrive(submit, cycle):
+    files = [{"name": f"f{n}", "text": f"{n}\n" * 1000} for n in range(20)]
+    assert cycle.finish(submit(sh("echo answer $(cat f* | wc -l)", files=files))).results == {
+        "answer": 20000
+    }
+
+
+def test_tasks_in_more_lanes_than_a_pass_reads_say_why_and_all_run(
+    submit, shown, cycle, monkeypatch
+):
+    monkeypatch.setattr("scheduler.cycle.plan.MOST_LANES", 2)
+    tasks = submit([sh(memory_mb=100 + n) for n in range(6)])
+    cycle.run("plan")
+    assert shown(tasks[-1])["reason_code"] == "behind_others"
+    assert {cycle.finish(task).state for task in tasks} == {"completed"}

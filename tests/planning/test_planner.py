@@ -132,3 +132,13 @@ def test_short_tasks_are_handed_ahead_by_their_pace_from_an_endless_queue():
 def test_nothing_is_handed_ahead_of_another_persons_waiting_task():
     lanes = [Lane(1, ONE, Person(1), count(10), recent_seconds=0.01), Lane(2, ONE, Person(2), [99])]
     assert chosen(lanes, [BUSY, BUSY]) == []
+
+
+def test_a_long_wait_for_a_gpu_keeps_only_its_own_cores_free():
+    site = Site((Resource("r", (Node("n", 4, gpus=1),), (Installation(1, "p"),)),), SITE.limits)
+    lanes = [
+        Lane(1, Demand("p", gpus=1), Person(1), [1], priority=1),
+        Lane(2, ONE, Person(2), [2, 3, 4]),
+    ]
+    made = plan(site, lanes, [Held("r", Share("n", 1, gpus=1), 1)], PATIENCE_SECONDS + 1)
+    assert [decision.task for decision in made.decisions] == [2, 3]

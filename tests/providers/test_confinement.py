@@ -118,3 +118,15 @@ def test_an_installation_never_opens_a_whole_home(tmp_path, monkeypatch, program
     (tmp_path / program).touch(0o755)
     found = grants.installation(str(tmp_path / program), "")
     assert {os.path.relpath(path, tmp_path) for path in found} == granted
+
+
+@needs("signals")
+def test_a_task_sets_limits_on_itself_only(bench):
+    with subprocess.Popen(["sleep", "60"]) as outsider:
+        code = "import resource as r; r.setrlimit(r.RLIMIT_CPU, (99, 99)); print('own');"
+        record = python(bench, f"{code} r.prlimit({outsider.pid}, r.RLIMIT_CPU, (99, 99))")
+        outsider.kill()
+    assert (bench.text(record), "PermissionError" in bench.text(record, "stderr")) == (
+        "own\n",
+        True,
+    )

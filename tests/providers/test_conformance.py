@@ -208,3 +208,8 @@ def test_only_like_attempts_share_a_folder_and_none_shows_anothers_log(bench):
     with pytest.raises(FileNotFoundError):
         bench.provider.open("a0", "stdout")
     assert bench.text(bench.run("ls -id .", kin="other")) != bench.text(first)[:-2]
+
+
+def test_like_attempts_keep_their_absolute_links(bench):
+    records = in_turn(bench, *["echo x > a; ln -s $PWD/a b"] * 3)
+    assert [bench.text(record, "work/b") for record in records] == ["x\n"] * 3

@@ -6,6 +6,7 @@ import sys
 import psutil
 import pytest
 
+from providers import bundle
 from tests.live import until
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads the process tree")
@@ -58,8 +59,10 @@ def test_an_attempt_whose_keeper_is_killed_is_ended_before_it_counts_as_lost(ben
 
 
 def test_a_shutdown_of_the_machine_is_a_preemption(bench):
-    name, _, keeper, _ = started(bench, "sleep 600")
+    name, task, keeper, _ = started(bench, "trap 'exit 0' TERM; sleep 600 & wait")
+    until(task.children)
     keeper.send_signal(signal.SIGTERM)
+    task.send_signal(signal.SIGTERM)
     assert bench.ended(name)["outcome"] == "preempted"
 
 
@@ -76,3 +79,12 @@ def test_a_task_that_stops_its_keeper_does_not_escape_it(bench):
     keeper.suspend()
     assert bench.ended(name)["outcome"] == "lost"
     assert gone(task)
+
+
+def test_after_an_upgrade_a_new_runner_takes_over_the_running_attempts(bench, ledger, monkeypatch):
+    name, _, _, runner = started(bench, f"until [ -e {ledger} ]; do sleep 0.02; done")
+    monkeypatch.setattr(bundle, "name", lambda: "runner-newer.pyz")
+    assert list(bench.provider.poll().running) == [name]
+    assert gone(runner)
+    ledger.touch()
+    assert bench.ended(name)["outcome"] == "succeeded"

@@ -32,7 +32,12 @@ def server(bench):
         def do_GET(self):
             asked.append(self.path)
             away = f"http://127.0.0.2:{self.server.server_port}/in.txt"
-            target = {"/moved": "/in.txt", "/away": away, "/loop": "/loop"}.get(self.path)
+            target = {
+                "/moved": "/in.txt",
+                "/away": away,
+                "/loop": "/loop",
+                "/odd": "http://xn--/",
+            }.get(self.path)
             self.send_response(302 if target else 404 if self.path == "/missing" else 200)
             self.send_header("Location", target or "")
             self.send_header("Content-Length", "99" if self.path == "/cut" else "10")
@@ -76,7 +81,13 @@ def test_a_listed_network_is_fetched_through_a_redirect(api, server, settings, c
 
 @pytest.mark.parametrize(
     ("path", "cause"),
-    [("away", "private address"), ("missing", "404"), ("loop", "302"), ("cut", "did not answer")],
+    [
+        ("away", "private address"),
+        ("missing", "404"),
+        ("loop", "302"),
+        ("odd", "fetched"),
+        ("cut", "did not answer"),
+    ],
 )
 def test_a_download_that_goes_wrong_fails_its_task_with_the_cause(
     api, server, settings, cycle, path, cause
