@@ -200,7 +200,7 @@ class Attempts:
                 with open(self.home.exit_note(name), "rb") as file:
                     record: Record = json.load(file)
             except FileNotFoundError:
-                if not processes.kill_orphans(name, self.home.attempt(name), self.keepers):
+                if not processes.kill_orphans(name, self.keepers):
                     continue
                 with suppress(OSError):
                     folder.make_readable(self.home.attempt(name))

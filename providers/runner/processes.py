@@ -75,15 +75,16 @@ def _ps_table() -> dict[int, tuple[int, int, int]]:
     return {pid: (parent, group, size) for pid, parent, group, size in numbers}
 
 
-def proportional_kb(members: dict[int, int]) -> int:
+def proportional_kb(members: dict[int, int], in_files_kb: int) -> int:
     """Memory with shared pages counted once. It is slow to read, so it only confirms an excess."""
     if not os.path.exists("/proc/self/smaps_rollup"):
-        return sum(members.values())
-    total = 0
-    for pid in members:
-        words = _read(pid, "smaps_rollup").partition(b"\nPss:")[2].split()
-        total += int(words[0]) if words else 0
-    return total
+        return sum(members.values()) + in_files_kb
+    summaries = [_read(pid, "smaps_rollup") for pid in members]
+
+    def total(name: bytes) -> int:
+        return sum(int(word) for text in summaries for word in text.partition(name)[2].split()[:1])
+
+    return total(b"\nPss:") + max(in_files_kb - total(b"\nPss_Shmem:"), 0)
 
 
 def kernel_oom_kills() -> int:
@@ -101,26 +102,15 @@ def send(pids: Iterable[int], number: int) -> None:
             os.kill(pid, number)
 
 
-def kill_orphans(name: str, folder: str, keepers: Iterable[int]) -> bool:
+def kill_orphans(name: str, keepers: Iterable[int]) -> bool:
     """Kill what an attempt left behind when its keeper died. True if there was nothing.
 
-    The runner inherits those of its own keepers. Those of an earlier runner's it knows by sight.
+    The runner inherits those of its own keepers. Those of an earlier runner's it knows by MARK.
     """
     if not linux.PRESENT:
         return True
     mark = f"{MARK}={name}".encode()
-    orphans = [
-        pid
-        for pid in _pids()
-        if mark in _read(pid, "environ").split(b"\0") or _writes_to(pid, folder)
-    ]
+    orphans = [pid for pid in _pids() if mark in _read(pid, "environ").split(b"\0")]
     orphans += Tree(keepers).members()
     send(orphans, signal.SIGKILL)
     return not orphans
-
-
-def _writes_to(pid: int, folder: str) -> bool:
-    try:
-        return any(os.readlink(f"/proc/{pid}/fd/{n}").startswith(folder + "/") for n in (1, 2))
-    except OSError:
-        return False

@@ -11,12 +11,15 @@ import time
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
+from typing import Any
 
 from . import folder, linux, processes
+from .logs import Log
 from .protocol import Command, Offer, Record
 from .workspace import Workspace
 
 FIRST_LOOK, SLOWEST_LOOK = 0.1, 0.25
+QUIET_SECONDS = 0.005  # a program that is this short wakes us once, and not for each line
 GRACE_SECONDS = 5.0  # between SIGTERM and SIGKILL, for a last checkpoint
 LEAST_VICTIM_KB = 50_000
 _RUSAGE_PER_KB = 1 if linux.PRESENT else 1024
@@ -46,6 +49,7 @@ class Run:
         # At each of the last looks: the largest process, its size, and the kernel's OOM count.
         self.largest: deque[tuple[int, int, int]] = deque(maxlen=4)
         self.terminated = False
+        self.log_error: OSError | None = None
         self.began = time.monotonic()
 
     def to_the_end(self) -> Record:
@@ -62,6 +66,9 @@ class Run:
         except OSError as error:
             record.update(machine_fault(error).record)
         self._end_all(0 if record["outcome"] == "out_of_memory" else GRACE_SECONDS)
+        self._sleep(0)
+        if self.log_error and record["outcome"] == "succeeded":
+            record.update(machine_fault(self.log_error).record)
         record["seconds"] = time.monotonic() - self.began
         record["peak_mb"] = self.peak_kb // 1024
         with suppress(OSError):
@@ -88,6 +95,7 @@ class Run:
         """Wait for the command's exit. Raise Ended unless that is a clean zero."""
         wall_time = self.offer["wall_time"]
         look_at = time.monotonic() + FIRST_LOOK
+        self._sleep(QUIET_SECONDS, with_logs=False)
         while self._reap() and pid not in self.statuses:
             now = time.monotonic()
             if now >= look_at:
@@ -112,14 +120,17 @@ class Run:
             raise Ended("cancelled", "cancelled")
         if self.terminated:
             raise Ended("preempted", "preempted")
+        if self.log_error:
+            raise machine_fault(self.log_error)
         self._check_memory(self.tree.members())
 
     def _check_memory(self, members: dict[int, int]) -> None:
         """A parent may exit 0 after its child was killed, so exit codes say nothing of memory."""
         limit_kb = self.offer["memory_mb"] * 1024
-        used = sum(members.values())
+        in_files = self.workspace.shared_memory_kb()
+        used = sum(members.values()) + in_files
         if used > limit_kb:
-            used = processes.proportional_kb(members)
+            used = processes.proportional_kb(members, in_files)
         self.peak_kb = max(self.peak_kb, used)
         if self.peak_kb > limit_kb:
             raise Ended("out_of_memory", "out_of_memory")
@@ -134,9 +145,17 @@ class Run:
             for pid in sorted(members, key=members.__getitem__)[-1:]:
                 self.largest.append((pid, members[pid], kills))
 
-    def _sleep(self, seconds: float) -> None:
-        if select.select([self.signals], [], [], max(seconds, 0))[0]:
-            self.terminated |= signal.SIGTERM in os.read(self.signals, 4096)
+    def _sleep(self, seconds: float, with_logs: bool = True) -> None:
+        logs = self.workspace.logs if with_logs else []
+        sources: list[Any] = [self.signals, *logs]
+        for source in select.select(sources, [], [], max(seconds, 0))[0]:
+            if isinstance(source, Log):
+                try:
+                    source.drain()
+                except OSError as error:
+                    self.log_error = error
+            else:
+                self.terminated |= signal.SIGTERM in os.read(self.signals, 4096)
 
     def _reap(self) -> bool:
         """Collect the children that have exited. True while any child is left."""

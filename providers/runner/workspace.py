@@ -13,6 +13,7 @@ import threading
 from typing import Any, Callable
 
 from . import folder
+from .logs import Log
 from .protocol import Command
 from .sandbox import SHARED_MEMORY, Sandbox
 
@@ -24,7 +25,7 @@ class Workspace:
         self.path = path
         # A mount follows its folder through a rename, so tasks go on seeing the first name.
         self._mounted_at = path if sandbox and sandbox.mounts else None
-        self._logs: list[int] = []
+        self.logs: list[Log] = []
         self._shared_memory: list[int] = []  # the private one, if it has that
         self._intact = False
         self._left: list[os.DirEntry[str]] = []
@@ -34,9 +35,7 @@ class Workspace:
         self._thread.start()
         try:
             folder.make(path)
-            for name in folder.LOGS:
-                flags = os.O_WRONLY | os.O_CREAT | os.O_APPEND
-                self._logs.append(os.open(f"{path}/{name}", flags, 0o600))
+            self.logs += (Log(f"{path}/{name}") for name in folder.LOGS)
             self._as_made = self._entries()
             if sandbox:
                 self._inside(lambda: sandbox.enter(path))
@@ -72,7 +71,7 @@ class Workspace:
             program = shutil.which(program, path=env["PATH"]) or program
         stdin = os.open(command["stdin"] or os.devnull, os.O_RDONLY | os.O_NONBLOCK)
         try:
-            streams = enumerate([stdin, *self._logs])
+            streams = enumerate([stdin, *(log.writer for log in self.logs)])
             return os.posix_spawn(
                 program,
                 [program, *arguments],
@@ -83,6 +82,10 @@ class Workspace:
             )
         finally:
             os.close(stdin)
+
+    def shared_memory_kb(self) -> int:
+        disks = map(os.statvfs, self._shared_memory)
+        return sum((disk.f_blocks - disk.f_bfree) * disk.f_frsize for disk in disks) // 1024
 
     def _entries(self) -> dict[str, tuple[int, int, int]]:
         statuses = {name: os.lstat(f"{self.path}/{name}") for name in os.listdir(self.path)}
@@ -114,10 +117,8 @@ class Workspace:
             os.rename(self.path, path)  # first: a reader trusts what it read while the name stood
         except FileNotFoundError:  # released
             return False
-        for log in self._logs:
-            if os.lseek(log, 0, os.SEEK_END):
-                os.ftruncate(log, 0)
-                os.lseek(log, 0, os.SEEK_SET)
+        for log in self.logs:
+            log.empty()
         for entry in self._left:
             remove = shutil.rmtree if entry.is_dir(follow_symlinks=False) else os.unlink
             remove(path + entry.path[len(self.path) :])
@@ -127,5 +128,7 @@ class Workspace:
     def close(self) -> None:
         self._calls.put(None)
         self._thread.join()
-        for descriptor in self._logs + self._shared_memory:
+        for log in self.logs:
+            log.close()
+        for descriptor in self._shared_memory:
             os.close(descriptor)

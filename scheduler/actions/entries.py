@@ -64,8 +64,9 @@ class Entry(serializers.ModelSerializer[Any]):
         if not isinstance(data, dict):
             raise refuse("", "Give a mapping of fields to values.")
         entry = cls(data={}, partial=partial)
+        writable = [name for name, field in entry.fields.items() if not field.read_only]
         for name in set(data) - set(entry.fields):
-            raise refuse(name, unknown("field", name, entry.fields), "unknown_field")
+            raise refuse(name, unknown("field", name, writable), "unknown_field")
         entry.initial_data = {
             name: as_text(value) if name == "value" else value
             for name, value in data.items()
@@ -180,6 +181,8 @@ class ResourceEntry(Entry):
 
     @classmethod
     def values(cls, data: Any, partial: bool = False) -> dict[str, Any]:
+        if isinstance(data, dict) and "ssh" in data:
+            raise refuse("ssh", "This version runs tasks on the server's own machine only.")
         values = super().values(data, partial)
         if not isinstance(data.get("nodes") or [], list):
             raise refuse("nodes", "Give a list, such as [{name: n1, cores: 8}].")

@@ -17,7 +17,8 @@ def record(resource: Resource, inspection: Inspection) -> None:
     """Call it inside `writing`. Nodes that a person gave or edited stay as they are."""
     resource.protections, resource.inspected_at = list(inspection.protections), timezone.now()
     fields = {"protections": resource.protections, "inspected_at": resource.inspected_at}
-    if not Resource.objects.filter(pk=resource.pk).update(**fields):
+    resource.memory_mb = max((node.memory_mb for node in inspection.nodes), default=0)
+    if not Resource.objects.filter(pk=resource.pk).update(**fields, memory_mb=resource.memory_mb):
         return
     wake(PLAN)
     nodes = list(Node.objects.filter(resource=resource))

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from datetime import timedelta
 from typing import Any
 
 from scheduler.actions.outcomes import CANCELLED, Verdict, judge
@@ -14,7 +15,8 @@ from scheduler.models.rows import insert_rows, update_rows
 from scheduler.models.transitions import Moves
 from scheduler.storage import files
 
-MOST_FAULTS = 5  # in a row, before a task fails though it did nothing wrong
+MOST_FAULTS = 5  # before a task fails though it did nothing wrong
+FIRST_PAUSE = timedelta(seconds=5)
 _FAULTS = (Outcome.PREEMPTED, Outcome.NODE_FAILURE, Outcome.HELD, Outcome.LOST)
 _SAMPLED = (Outcome.SUCCEEDED, Outcome.WALL_TIME, Outcome.PREEMPTED)
 SAVED = ("phase", "record", "outcome", "reason", "started_at", "ended_at", "ahead_seconds")
@@ -50,6 +52,9 @@ def settle(endings: Sequence[tuple[Attempt, Ending]], move: Moves) -> None:
         state, code, reason = _next_state(attempt, ending.verdict)
         attempt.task.results = ending.results
         move(attempt.task, state, code, reason, measured=_measured(attempt, ending))
+        if state == State.QUEUED and attempt.outcome == Outcome.NODE_FAILURE:
+            # A full disk is not mended by the next pass.
+            attempt.task.ready_at = move.now + FIRST_PAUSE * 3 ** (attempt.task.faults - 1)
     attempts = [attempt for attempt, _ in endings]
     update_rows(attempts, SAVED)
     insert_rows(_sample(a) for a in attempts if a.outcome in _SAMPLED)

@@ -15,9 +15,8 @@ from scheduler.planning.planner import Held
 
 def read_site() -> site.Site:
     nodes: dict[int, list[site.Node]] = defaultdict(list)
-    for n in models.Node.objects.all():
-        node = site.Node(n.name, n.cores, n.memory_mb, n.gpus, _tags(n.software), n.enabled)
-        nodes[n.resource_id].append(node)
+    for node in models.Node.objects.select_related("resource"):
+        nodes[node.resource_id].append(read_node(node))
     installed: dict[int, list[site.Installation]] = defaultdict(list)
     columns = ("resource", "id", "package__name", "version", "nodes")
     rows = models.Installation.objects.values_list(*columns)
@@ -33,6 +32,11 @@ def read_site() -> site.Site:
         limits[name] += (site.Limit(name, software, row.max_cores, row.max_nodes, f"the {row}"),)
     rules = tuple(_rule(row) for row in models.LaunchRule.objects.select_related("resource"))
     return site.Site(tuple(resources.values()), dict(limits), rules)
+
+
+def read_node(row: models.Node) -> site.Node:
+    memory_mb = row.memory_mb or row.resource.memory_mb
+    return site.Node(row.name, row.cores, memory_mb, row.gpus, _tags(row.software), row.enabled)
 
 
 def _tags(software: str) -> frozenset[str]:

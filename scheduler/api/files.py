@@ -62,7 +62,8 @@ def log(request: Request, pk: int, name: str) -> HttpResponseBase:
 @api_view(["GET"])
 def listing(request: Request, pk: int) -> Response:
     start = number_in(request, "start") or 0
-    found, end = outputs.list_files(_attempt(request, pk)), start + 10 * MOST_ROWS
+    limit = min(number_in(request, "limit") or 10 * MOST_ROWS, 10 * MOST_ROWS)
+    found, end = outputs.list_files(_attempt(request, pk)), start + limit
     following = replace_query_param(request.build_absolute_uri(), "start", end)
     results = [{"path": path, "name": path, "size": size} for path, size in found[start:end]]
     return Response({"results": results, "next": following if end < len(found) else None})

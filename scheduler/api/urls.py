@@ -23,6 +23,7 @@ urlpatterns = [
     path("tasks/<int:pk>/", tasks.detail, name="task"),
     path("tasks/<int:pk>/stdout", files.log, {"name": "stdout"}, name="stdout"),
     path("tasks/<int:pk>/stderr", files.log, {"name": "stderr"}, name="stderr"),
+    re_path(r"^tasks/(?P<pk>[0-9]{1,18})/(?P<name>stdout|stderr)/$", files.log),
     path("tasks/<int:pk>/files/", files.listing, name="outputs"),
     path("tasks/<int:pk>/files/<path:path>", files.output, name="output"),
     path("tasks/<int:pk>/<slug:verb>/", tasks.change, name="change"),

@@ -1,5 +1,6 @@
 """Catalog files in YAML, and the ones that ship with jobferry."""
 
+import re
 from collections.abc import Hashable
 from functools import cache
 from pathlib import Path
@@ -14,23 +15,48 @@ MOST_BYTES = 16 << 20
 MOST_VALUES = 1_000_000  # after aliases are expanded
 
 
+_TAG = "tag:yaml.org,2002:"
+# What is typed without quotes is text, unless JSON would read it otherwise. By the older rules
+# of PyYAML, 010 is 8, 12:30 is 750, NO is false, and 1e-6 is text.
+_NOT_TEXT = {
+    "null": r"|~|null|Null|NULL",
+    "bool": r"true|True|TRUE|false|False|FALSE",
+    "int": r"0|-?[1-9][0-9]*",
+    "float": r"-?((0|[1-9][0-9]*)(\.[0-9]*|(?=[eE]))|\.[0-9]+)([eE][-+]?[0-9]+)?",
+    "merge": r"<<",
+}
+_WORDS = ("command", "commands", "arg", "args", "env", "value", "version")
+
+
 class _Loader(yaml.SafeLoader):
+    yaml_implicit_resolvers: dict[Any, Any] = {}
+
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
-        # YAML libraries keep the last of two equal keys, which would drop entries in silence.
         seen = set()
         for key, value in node.value:
-            if isinstance(key, yaml.ScalarNode):
-                if key.value in seen:
-                    problem = f"{key.value!r} is given twice"
-                    raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
-                seen.add(key.value)
-                key.tag = key.tag if key.value == "<<" else "tag:yaml.org,2002:str"
-            if key.value == "version" and isinstance(value, yaml.ScalarNode) and value.value:
-                value.tag = "tag:yaml.org,2002:str"  # 6.10 is not 6.1
+            if not isinstance(key, yaml.ScalarNode):
+                _wrong(key, "put quotes around a template that starts with {{")
+            if key.value in seen:  # PyYAML would keep the last one in silence
+                _wrong(key, f"{key.value!r} is given twice")
+            seen.add(key.value)
+            key.tag = key.tag if key.value == "<<" else _TAG + "str"
+            if key.value in _WORDS:
+                is_env = key.value == "env" and isinstance(value, yaml.MappingNode)
+                _keep_spelling([each for _, each in value.value] if is_env else [value])
         return super().construct_mapping(node, deep)
 
 
-_Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda _, node: node.value)
+def _wrong(node: yaml.Node, problem: str) -> None:
+    raise yaml.MarkedYAMLError(problem=problem, problem_mark=node.start_mark)
+
+
+def _keep_spelling(nodes: list[yaml.Node], depth: int = 0) -> None:
+    """As a version or an argument, 6.10 is not 6.1, and True is not true."""
+    for node in nodes:
+        if node.tag in (_TAG + "float", _TAG + "bool"):
+            node.tag = _TAG + "str"
+        elif isinstance(node, yaml.SequenceNode) and depth < 2:
+            _keep_spelling(node.value, depth + 1)
 
 
 class _Dumper(yaml.SafeDumper):
@@ -42,6 +68,9 @@ class _Dumper(yaml.SafeDumper):
 
 
 _Dumper.add_representer(str, _Dumper.represent_str)
+for _kind, _pattern in _NOT_TEXT.items():
+    for _reader in (_Loader, _Dumper):
+        _reader.add_implicit_resolver(_TAG + _kind, re.compile(f"(?:{_pattern})$"), None)
 
 
 def load(source: str | bytes) -> Any:

@@ -191,9 +191,9 @@ class Package(Commands):
     fails_on: list[Failure] = []
     detect: Detect | None = None
 
-    @field_validator("methods", mode="before")
+    @field_validator("methods", "inputs", mode="before")
     @classmethod
-    def _method_names(cls, value: Any) -> Any:
+    def _names_alone(cls, value: Any) -> Any:
         if isinstance(value, list) and all(isinstance(name, str) for name in value):
             return {name: {} for name in value}
         return {k: v or {} for k, v in value.items()} if isinstance(value, dict) else value

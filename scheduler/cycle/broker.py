@@ -72,7 +72,7 @@ class PassBroker(Broker):  # type: ignore[misc]
 
 
 def _has_room(name: str, running: list[str]) -> bool:
-    """Copies get less than half of the workers, so plan and drive always find one."""
+    """Copies get at most half of the workers, so plan and drive always find one."""
     copies = sum(map(is_slow, running))
     return len(running) < Conf.WORKERS and not (is_slow(name) and copies >= Conf.WORKERS // 2)
 

@@ -3,6 +3,7 @@
 import base64
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from typing import cast
 
 from django.conf import settings
 from django.utils import timezone
@@ -11,6 +12,7 @@ from providers.interface import Fenced, Provider, ProviderError, Report
 from providers.runner.folder import LOGS
 from providers.runner.protocol import Hold, Record
 from scheduler.actions import inspect, settle
+from scheduler.actions.snapshot import read_node
 from scheduler.cycle.launch import offers
 from scheduler.cycle.lease import Lease
 from scheduler.models import Attempt, Event, File, Outcome, Phase, Resource, State
@@ -19,7 +21,7 @@ from scheduler.models.passes import PLAN, TRANSFER, bell_path, pass_name, wake
 from scheduler.models.rows import insert_rows, update_rows
 from scheduler.models.transitions import Moves, moving
 from scheduler.models.writing import on_postgresql
-from scheduler.planning.placement import UNKNOWN_MEMORY_MB
+from scheduler.planning.placement import whole
 from scheduler.storage import files
 from scheduler.storage.outputs import stored_name
 
@@ -94,10 +96,7 @@ def _send(provider: Provider, resource: Resource, orders: Orders) -> None:
     if orders.withdraw:
         provider.withdraw(orders.withdraw)
     if orders.launch:
-        sizes = resource.nodes.values_list("name", "cores", "memory_mb", "gpus")
-        nodes = [
-            Hold(node=n, cores=c, memory_mb=m or UNKNOWN_MEMORY_MB, gpus=g) for n, c, m, g in sizes
-        ]
+        nodes = [cast(Hold, vars(whole(read_node(row)))) for row in resource.nodes.all()]
         provider.launch(offers(orders.launch), nodes)
     if orders.release:
         provider.release(orders.release)
@@ -165,7 +164,10 @@ class _Reconciler:
         insert_rows(outputs)
         settle.settle(endings, self.move)
         update_rows([a for a in attempts if a.phase != Phase.CLOSED], settle.SAVED)
-        if any(attempt.phase == Phase.COLLECTING for attempt in attempts):
+        if collecting := [a.task for a in attempts if a.phase == Phase.COLLECTING]:
+            for task in collecting:
+                task.reason_code, task.reason = "storing_outputs", "Its outputs are being stored."
+            update_rows(collecting, ["reason_code", "reason"])
             wake(PLAN, pass_name(TRANSFER, self.resource.pk))
 
     def _started(self, attempt: Attempt, record: Record) -> None:

@@ -63,7 +63,7 @@ class _Batch:
                 outputs[name].attempt_id = attempt.pk
                 self.files.append(outputs[name])
                 self._commit_in_time()
-        if not outputs:  # not even a log: the folder is gone, so its exit record proves nothing
+        if not outputs and "exit_code" in attempt.record:  # it ran, yet not even a log is left
             attempt.record |= {"outcome": Outcome.LOST, "code": "outputs_lost"}
         self.endings[attempt.pk] = settle.read_ending(attempt, outputs, time.monotonic() - began)
         self._commit_in_time()

@@ -6,8 +6,10 @@ from django.db.models.functions import Lower
 from scheduler.catalog import templates
 from scheduler.models.checks import A_MILLION, NAME, checking, typed
 from scheduler.models.fields import SoftwareField
+from scheduler.models.packages import Package
 from scheduler.models.resources import Resource
 from scheduler.planning.terms import count
+from scheduler.problems import unknown
 
 _CORES = [MinValueValidator(1), A_MILLION]
 
@@ -96,11 +98,25 @@ class LaunchRule(models.Model):
             )
         if self.min_cores != 1 and not self.all_free_cores:
             raise ValidationError({"min_cores": "This goes with `all_free_cores`."})
+        self._check_names()
         if self.seconds:
             with checking("seconds"):
                 templates.check_expression(self.seconds, dict.fromkeys(["cores", "nodes"]))
                 if all(self.estimate(cores, 1) is None for cores in (1, 2, 64)):
                     raise ValueError("The formula must give a number of zero or more.")
+
+    def _check_names(self) -> None:
+        """A mistyped rule would never match. One that only its package has left behind may stay."""
+        package = Package.objects.filter(name__iexact=self.package).first()
+        names = {"package": self.package, "methods": self.methods, "parameter": self.parameter}
+        if package is None or LaunchRule.objects.filter(pk=self.pk, **names).exists():
+            return
+        spec = package.spec
+        for method in self.methods:
+            if method.lower() not in map(str.lower, spec.methods):
+                raise ValidationError({"methods": unknown("method", method, spec.methods)})
+        if self.parameter and self.parameter not in spec.params:
+            raise ValidationError({"parameter": unknown("parameter", self.parameter, spec.params)})
 
     def estimate(self, cores: int, nodes: int) -> float | None:
         """A formula that fails gives no estimate; it never stops a task."""

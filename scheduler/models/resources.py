@@ -42,6 +42,7 @@ class Resource(models.Model):
     )
     key = models.UUIDField(default=uuid.uuid4, editable=False)
     protections = models.JSONField(default=list, editable=False)
+    memory_mb = models.PositiveIntegerField("memory (MB)", default=0, editable=False)
     inspected_at = models.DateTimeField(null=True, editable=False)
     problem = models.TextField(blank=True, editable=False)
 
@@ -59,11 +60,13 @@ class Resource(models.Model):
         return self.name
 
     def clean(self) -> None:
+        self.provider = self.provider.lower()
         if self.provider not in kinds():
             raise ValidationError({"provider": unknown("provider", self.provider, kinds())})
         with checking("settings"):
             self.settings = self.settings or {}
-            parse(kinds()[self.provider].settings_type, self.settings)
+            checked = parse(kinds()[self.provider].settings_type, self.settings)
+            self.settings = checked.model_dump(mode="json", exclude_unset=True)
         if self.workdir and not self.workdir.startswith("/"):
             raise ValidationError({"workdir": "Give an absolute path."})
         known = list(Group.objects.values_list("name", flat=True))
@@ -80,7 +83,7 @@ class Resource(models.Model):
 
     @property
     def missing_protections(self) -> list[str]:
-        has = self.protections if self.settings.get("confine", True) else []
+        has = self.protections if self.settings.get("confine", True) is True else []
         return [name for name in PROTECTIONS if name not in has]
 
     def connect(self, fence: int = 0, bell: tuple[str, str] | None = None) -> Provider:
@@ -105,7 +108,7 @@ class Node(models.Model):
     name = models.CharField(max_length=100, validators=[NAME])
     cores = models.PositiveIntegerField(validators=[MinValueValidator(1), A_MILLION])
     memory_mb = models.PositiveIntegerField(
-        "memory (MB)", default=0, help_text="0: not known, so never the reason to wait."
+        "memory (MB)", default=0, help_text="0: that of the machine."
     )
     gpus = models.PositiveIntegerField("GPUs", default=0, validators=[A_MILLION])
     software = SoftwareField(max_length=2000, blank=True, help_text="Such as: linux, avx512")

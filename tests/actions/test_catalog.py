@@ -28,6 +28,7 @@ pytestmark = pytest.mark.usefixtures("bench")
         ("installations", {"package": "sh", "resource": "bench", "nodes": ["n7"]}, "no node 'n7'"),
         ("pack_limits", {"package": "x", "max_cores": -1}, "pack_limits[x].max_cores"),
         ("pack_limits", {"package": "x", "max_core": 1}, "Did you mean 'max_cores'?"),
+        ("launch_rules", {"name": "x", "package": "sh", "methods": "a", "ban": True}, "no method"),
         ("launch_rules", {"name": "x"}, "launch_rules[x]: Say what it does"),
         ("launch_rules", {"name": "x", "ban": True, "cores": 1}, "Choose one"),
         ("launch_rules", {"name": "x", "seconds": "240 /"}, "launch_rules[x].seconds"),
@@ -101,3 +102,24 @@ def test_an_upgrade_renews_only_the_entries_that_no_admin_changed(monkeypatch):
     monkeypatch.setattr(documents, "bundled", lambda: newer)
     seed.seed_catalog()
     assert [PackLimit.objects.get(package=p).max_cores for p in ("SWAN", "NAEN")] == [5, 7]
+
+
+def test_what_is_typed_without_quotes_keeps_its_spelling():
+    words = ["010", "1.10", "on", "12:30", "1_000", "0x1F", "1e-6", "True", "2027-01-01"]
+    typed = f"command: [{', '.join(words)}]\nenv: {{A: 1.10}}\nenum: [NO, CO]\ndefault: 1e-6\n"
+    read = {"command": words, "env": {"A": "1.10"}, "enum": ["NO", "CO"], "default": 1e-6}
+    assert documents.load(typed) == read
+    assert documents.load(documents.dump({"any": words} | read)) == {"any": words} | read
+
+
+def test_a_template_without_quotes_says_so():
+    with pytest.raises(Refused, match="line 1: .* put quotes around a template"):
+        documents.load("command: [{{ program }}]")
+
+
+def test_a_node_without_memory_has_that_of_the_machine(admin_api):
+    catalog.apply({"resources": [{"name": "bench", "nodes": [{"name": "n1", "cores": 1}]}]})
+    answers = [
+        admin_api.post("/api/v1/tasks/", {"package": "sh", "memory_mb": n}) for n in (9, 10**8)
+    ]
+    assert [answer.status_code for answer in answers] == [201, 400]

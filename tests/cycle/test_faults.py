@@ -193,3 +193,14 @@ def test_an_output_too_large_for_the_disk_says_so_and_can_be_cancelled(submit, c
     assert "disk has no room" in Task.objects.get().reason
     control.cancel(Task.objects.all())
     assert cycle.finish(task).state == "cancelled"
+
+
+def test_a_folder_that_cannot_be_made_is_tried_again_after_a_pause(submit, cycle):
+    cycle.run()
+    (home() / "attempts").rmdir()
+    (task,) = submit(sh())
+    cycle.until(lambda: "node_failure" in outcomes(task))
+    cycle.run()
+    row = Task.objects.get()
+    assert (row.state, row.attempt_count, row.failures) == ("queued", 1, 0)
+    assert "could not be started on bench" in row.why[1] and "Postponed until" in row.why[1]

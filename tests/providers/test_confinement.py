@@ -130,3 +130,9 @@ def test_a_task_sets_limits_on_itself_only(bench):
         "own\n",
         True,
     )
+
+
+@needs("mounts")
+def test_files_in_shared_memory_count_as_memory(bench):
+    record = bench.run("head -c 100000000 /dev/zero > /dev/shm/x", memory_mb=50)
+    assert record["outcome"] == "out_of_memory"

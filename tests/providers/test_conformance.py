@@ -213,3 +213,18 @@ def test_only_like_attempts_share_a_folder_and_none_shows_anothers_log(bench):
 def test_like_attempts_keep_their_absolute_links(bench):
     records = in_turn(bench, *["echo x > a; ln -s $PWD/a b"] * 3)
     assert [bench.text(record, "work/b") for record in records] == ["x\n"] * 3
+
+
+def test_writing_to_dev_stdout_keeps_the_log_so_far(bench):
+    record = bench.run(
+        "echo 1; echo 2 > /dev/stdout; echo 3 | tee /dev/stderr; echo 4 >/dev/stderr"
+    )
+    assert (bench.text(record), bench.text(record, "stderr")) == ("1\n2\n3\n", "3\n4\n")
+
+
+def test_a_long_log_is_kept_whole(bench):
+    offer = bench.offer("head -c 50000000 /dev/zero; head -c 70000 /dev/zero >&2")
+    name = bench.launch(offer)
+    bench.ended(name)
+    sizes = dict(bench.provider.outputs(name, offer["harvest"]))
+    assert sizes == {"stdout": 50000000, "stderr": 70000}

@@ -95,7 +95,7 @@ def test_a_held_task_says_why_and_can_be_started_once(browser, user):
 
 
 def test_a_huge_log_shows_only_its_end(browser, user, cycle):
-    code = "echo $((6 * 7))first; dd bs=1 seek=1073741824 count=0 of=/dev/stdout; "
+    code = "echo $((6 * 7))first; dd bs=1 seek=1073741824 count=0 of=../stdout; "
     [task] = submit(user, sh(code + "printf '\\n%slast' $((6 * 7)) >> /dev/stdout; sleep 600"))
     cycle.until(lambda: "42last" in page_of(browser, task).text)
     page = page_of(browser, task)

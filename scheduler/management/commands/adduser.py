@@ -18,6 +18,8 @@ class Command(SiteCommand):
         parser.add_argument("--admin", action="store_true", help="make a superuser")
 
     def handle(self, name: str, admin: bool, **_: Any) -> None:
+        if other := User.objects.filter(username__iexact=name).first():
+            raise CommandError(f"The user {other} already exists.")
         user = User(username=name, is_staff=admin, is_superuser=admin)
         user.set_unusable_password()
         try:
