@@ -69,8 +69,8 @@ class Daemon:
             linux.prctl(linux.PR_SET_CHILD_SUBREAPER, 1)
         chores_at = 0.0
         while not self.replaced and self._needed():
-            news = self.attempts.changed and not self.rung
-            for key, _ in self.selector.select(GATHER_SECONDS / 4 if news else CHORE_SECONDS):
+            quiet = not self.attempts.busy() and time.monotonic() - self.polled_at > LINGER_SECONDS
+            for key, _ in self.selector.select(LINGER_SECONDS if quiet else CHORE_SECONDS / 2):
                 key.data()
             if time.monotonic() >= chores_at:
                 chores_at = time.monotonic() + CHORE_SECONDS

@@ -15,7 +15,9 @@ from scheduler.planning.planner import Held
 
 def read_site() -> site.Site:
     nodes: dict[int, list[site.Node]] = defaultdict(list)
-    for node in models.Node.objects.select_related("resource"):
+    stored = models.Resource.objects.order_by("id").in_bulk()
+    for node in models.Node.objects.filter(resource__in=stored):
+        node.resource = stored[node.resource_id]
         nodes[node.resource_id].append(read_node(node))
     installed: dict[int, list[site.Installation]] = defaultdict(list)
     columns = ("resource", "id", "package__name", "version", "nodes")
@@ -23,8 +25,7 @@ def read_site() -> site.Site:
     for at, id_, package, version, on in sorted(rows, key=lambda r: _order(r[3]), reverse=True):
         installed[at].append(site.Installation(id_, package.lower(), version, frozenset(on)))
     resources = {
-        row.pk: _resource(row, nodes[row.pk], installed[row.pk])
-        for row in models.Resource.objects.all()
+        row.pk: _resource(row, nodes[row.pk], installed[row.pk]) for row in stored.values()
     }
     limits: dict[str, tuple[site.Limit, ...]] = defaultdict(tuple)
     for row in models.PackLimit.objects.order_by("id"):

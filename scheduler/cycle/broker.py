@@ -20,7 +20,7 @@ from scheduler.models.writing import on_postgresql, writing
 
 log = logging.getLogger(__name__)
 
-LONGEST_SLEEP = 1.0
+LONGEST_SLEEP, RETRY_SECONDS = 3.0, 1.0
 LONGEST_DELAY = 3600  # a due time further off than this comes from a clock that was set back
 
 
@@ -46,7 +46,7 @@ class PassBroker(Broker):  # type: ignore[misc]
         except (Error, connection.Database.Error) as error:  # type: ignore[attr-defined]
             log.warning("The database does not answer; trying again: %s", error)
             connection.close()
-            time.sleep(LONGEST_SLEEP)
+            time.sleep(RETRY_SECONDS)
             return []
 
     def _take_due(self, asked_for: list[str]) -> list[Lease]:

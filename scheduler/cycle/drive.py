@@ -25,6 +25,7 @@ from scheduler.planning.placement import whole
 from scheduler.storage import files
 from scheduler.storage.outputs import stored_name
 
+IDLE_SECONDS = 60.0
 INSPECT_EVERY = timedelta(minutes=10)
 LONGEST_WAIT = timedelta(seconds=6)  # at a runner; then the task comes back to be planned anew
 
@@ -66,8 +67,9 @@ def drive(lease: Lease, resource: Resource) -> float:
             unsent = Attempt.objects.active().filter(resource=resource, journal="")
             settle.without_record(list(unsent.with_tasks()), Outcome.WITHDRAWN, move)
         raise
-    soon = report.waiting or orders.launch or report.problem
-    return min(provider.settings.poll_seconds, 1) if soon else provider.settings.poll_seconds
+    if report.waiting or orders.launch or report.problem:
+        return min(provider.settings.poll_seconds, 1)
+    return provider.settings.poll_seconds if resource.busy else IDLE_SECONDS
 
 
 def _is_ours(lease: Lease, resource: Resource) -> bool:
@@ -129,13 +131,15 @@ class _Reconciler:
                     orders.cancel.append(name)
                 elif name in report.waiting and (stop or self.move.now - at > LONGEST_WAIT):
                     orders.withdraw.append(name)
-        self._take_news(list(Attempt.objects.with_tasks().in_bulk(news).values()))
+        if news:
+            self._take_news(list(Attempt.objects.with_tasks().in_bulk(news).values()))
         self._look_after(list(Attempt.objects.in_bulk(absent).values()))
         # A name that the database does not know keeps its folder: it may hold the only copy.
         others = list({*report.ended, *report.running, *report.waiting} - open_names)[:10_000]
-        closed = Attempt.objects.filter(name__in=others, phase=Phase.CLOSED)
-        for name in closed.values_list("name", flat=True):
-            (orders.release if name in report.ended else orders.cancel).append(name)
+        if others:
+            closed = Attempt.objects.filter(name__in=others, phase=Phase.CLOSED)
+            for name in closed.values_list("name", flat=True):
+                (orders.release if name in report.ended else orders.cancel).append(name)
         return orders
 
     def _moment(self, theirs: float, earliest: datetime) -> datetime:
@@ -193,8 +197,8 @@ class _Reconciler:
         update_rows(missing, ["missing_since"])
         lost = [a for a in missing if a.missing_since and now - a.missing_since >= self.grace]
         settle.without_record(lost, Outcome.LOST, self.move)
-        sending = Attempt.objects.filter(pk__in=[attempt.pk for attempt in self.orders.launch])
-        sending.update(journal=journal, sent_at=now)
+        if sending := [attempt.pk for attempt in self.orders.launch]:
+            Attempt.objects.filter(pk__in=sending).update(journal=journal, sent_at=now)
 
 
 def _small_files(attempt: Attempt, record: Record) -> dict[str, File]:

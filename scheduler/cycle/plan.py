@@ -79,6 +79,8 @@ def _waiting_lanes() -> list[Lane]:
         taken[owner] += 1
         if taken[owner] <= MOST_LANES:
             first.append(lane)
+    if not first:
+        return []
     if taken.total() > len(first):
         behind = "Waiting behind earlier tasks of the same person."
         waiting.filter(reason="").update(reason_code="behind_others", reason=behind)

@@ -16,7 +16,7 @@ from django.db import connections
 log = logging.getLogger(__name__)
 
 STOP_SECONDS = 5
-COLLECT_SECONDS = 20
+COLLECT_SECONDS = 30
 _STOPPING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 

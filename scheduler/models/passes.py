@@ -49,7 +49,7 @@ def wake(*names: str) -> None:
 
 
 def ring() -> None:
-    """Have the brokers look at the passes. A ring that is lost costs a second."""
+    """Have the brokers look at the passes. A ring that is lost costs a few seconds."""
     if on_postgresql():
         with connection.cursor() as cursor:
             cursor.execute(f"NOTIFY {CHANNEL}")
