@@ -15,6 +15,11 @@ from providers.runner.protocol import Harvest, Hold, Offer, Record
 class ProviderError(Exception):
     """A resource did not answer, or refused. That says nothing about its attempts."""
 
+    def __init__(self, words: str, permanent: bool = False) -> None:
+        """`permanent`: trying again cannot help until a person has mended something."""
+        super().__init__(words)
+        self.permanent = permanent
+
 
 class Fenced(ProviderError):
     """The resource has heard from a pass with a higher fencing number."""

@@ -1,0 +1,1 @@
+"""How the server reaches a resource: in its own process, through a shell, or over SSH."""
