@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -131,7 +132,10 @@ class Connection:
     def _close_masters(self, but: str = "") -> None:
         for socket in self._folder.glob("master-" + "?" * len(digest())):
             if socket.name != but:
-                self._tell(socket.name, "exit")
+                # A master unlinks its socket as it ends, which must not be its successor's.
+                give_up = time.monotonic() + (5 if self._tell(socket.name, "exit") else 0)
+                while socket.exists() and time.monotonic() < give_up:
+                    time.sleep(0.005)
                 socket.unlink(missing_ok=True)
 
     @contextmanager

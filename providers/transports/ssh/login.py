@@ -81,9 +81,14 @@ def start_master(route: list[Hop], host_keys: HostKeys, socket: str, attended: b
                         print(line, file=sys.stderr, flush=True)  # banners hold instructions
         finally:
             if ssh.poll() != 0:
-                with suppress(ProcessLookupError, PermissionError):
-                    os.killpg(ssh.pid, signal.SIGKILL)  # with its jump hosts
+                _signal(ssh, signal.SIGKILL)
     return "\n".join(said)
+
+
+def _signal(ssh: subprocess.Popen[bytes], number: int) -> None:
+    """To its jump hosts' ssh too."""
+    with suppress(ProcessLookupError, PermissionError):  # macOS says the latter for zombies
+        os.killpg(ssh.pid, number)
 
 
 def _lines(ssh: subprocess.Popen[bytes], seconds: float) -> Iterator[str]:
@@ -101,8 +106,8 @@ def _lines(ssh: subprocess.Popen[bytes], seconds: float) -> Iterator[str]:
         elif ended:
             return
         else:
-            with suppress(subprocess.TimeoutExpired):
-                ssh.wait(0.005)
+            _signal(ssh, signal.SIGCONT)  # stopped by an early prompt or Ctrl-Z, it would hang us
+            time.sleep(0.002)
     yield "Login timed out"
 
 
@@ -114,7 +119,6 @@ def _lending_terminal(group: int) -> Iterator[None]:
         try:
             with suppress(OSError):  # ssh may have failed already
                 os.tcsetpgrp(terminal.fileno(), group)
-                os.killpg(group, signal.SIGCONT)  # in case it prompted too early
             yield
         finally:
             os.tcsetpgrp(terminal.fileno(), os.getpgrp())
