@@ -5,7 +5,7 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from providers.batch.settings import BatchSettings, Word
+from providers.batch.settings import BatchSettings, Template, Word
 
 # With any of these a job would run twice, or could not be found or followed.
 RESERVED = re.compile(
@@ -19,7 +19,8 @@ class SlurmSettings(BatchSettings):
 
     @model_validator(mode="after")
     def _leave_our_options_alone(self) -> Self:
-        for template in (self, *self.templates.values()):
+        templates: list[Template] = [self, *self.templates.values()]
+        for template in templates:
             for directive in template.directives:
                 if option := RESERVED.search(re.sub(r"\"[^\"]*\"|'[^']*'", "", directive)):
                     elsewhere = option[1].startswith(("--cluster", "-M"))
