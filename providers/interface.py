@@ -2,14 +2,20 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
-from importlib.metadata import entry_points
 from pathlib import Path
-from typing import Any, BinaryIO, ClassVar, Protocol
+from typing import TYPE_CHECKING, Any, BinaryIO, ClassVar, Protocol
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
+from providers.found import Inspection
 from providers.runner.protocol import Harvest, Hold, Offer, Record
+
+if TYPE_CHECKING:
+    from providers.transports.ssh import Connection
+
+PIECE_BYTES = 8 << 20  # of files, in one call
+MOST_PIECES = 500
+LOOK = "look"  # the line that pages and commands share
 
 
 class ProviderError(Exception):
@@ -37,6 +43,11 @@ class Settings(BaseModel):
     confine: bool = Field(True, description="Keep each task to its own folder.")
     readable: list[str] = Field([], description="More paths that tasks may read.")
     writable: list[str] = Field([], description="More paths that tasks may write.")
+    scratch: str = Field(
+        "", pattern=r"^([/$].*)?$", description="A folder on each node's own disk to work in."
+    )
+    setup: list[str] = Field([], description="Bash lines, run first on the resource's login.")
+    python: str = Field("", description="A Python 3.9 or newer there. Empty: one is looked for.")
     poll_seconds: float = Field(5, ge=0.1, le=3600, description="The time between polls.")
     grace_seconds: float = Field(
         10, ge=0, le=86400, description="How long an attempt may be missing before it is lost."
@@ -63,21 +74,9 @@ class Context:
     protections: Sequence[str] = ()  # those that users were promised
     fence: int = 0  # rises with each pass; a resource refuses a lower one
     bell: tuple[str, str] | None = None  # a local named pipe, and the line that asks for a poll
-
-
-@dataclass(frozen=True)
-class FoundNode:
-    name: str
-    cores: int
-    memory_mb: int
-    gpus: int
-    software: Sequence[str]
-
-
-@dataclass(frozen=True)
-class Inspection:
-    nodes: Sequence[FoundNode]
-    protections: Sequence[str]
+    ssh: "Connection | None" = None
+    line: str = LOOK  # callers that name different lines never wait for each other
+    flavour: str = ""  # from its last inspection
 
 
 @dataclass(frozen=True)
@@ -113,20 +112,31 @@ class Submit(Protocol):
 
 
 class Files(Protocol):
-    def outputs(self, name: str, harvest: Harvest) -> Iterable[tuple[str, int]]:
+    """An attempt's address is its name, after that of its job and a slash if it has one."""
+
+    def outputs(self, address: str, harvest: Harvest) -> list[tuple[str, int]]:
         """The path and size of each output that an attempt has written so far."""
 
-    def open(self, name: str, path: str) -> BinaryIO: ...
+    def open(self, address: str, path: str) -> BinaryIO: ...
+
+    def read(self, address: str, pieces: Sequence[tuple[str, int, int]]) -> list[bytes]:
+        """Each piece is a path, an offset and a length."""
+
+    def checksums(self, address: str, files: Sequence[tuple[str, int]]) -> list[str]:
+        """The SHA-256 of each output, given by path and size."""
+
+    def send(self, files: Iterable[Path]) -> None:
+        """Have inputs there, named by their checksums. It goes on where it was cut off."""
+
+    def prune(self, keep: Iterable[str]) -> int:
+        """Remove other inputs that are no longer used. Gives the number that stay."""
 
 
 class Provider(Watch, Submit, Files, Protocol):
     settings_type: ClassVar[type[Settings]]
-    settings: Settings
+    has_queue: ClassVar[bool]
+
+    @property
+    def settings(self) -> Settings: ...
 
     def __init__(self, context: Context) -> None: ...
-
-
-@cache
-def kinds() -> dict[str, type[Provider]]:
-    """The installed kinds, from the entry points in `jobferry.providers`."""
-    return {point.name: point.load() for point in entry_points(group="jobferry.providers")}

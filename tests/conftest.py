@@ -1,3 +1,6 @@
+import os
+from contextlib import ExitStack
+
 import pytest
 from django.conf import settings as django_settings
 from django.contrib.auth.models import Group
@@ -9,6 +12,7 @@ from scheduler.cycle.lease import Lease
 from scheduler.cycle.passes import run_pass
 from scheduler.models import Pass, Task, Token, User
 from tests.live import kill, live_site, processes_in, until
+from tests.testbeds import places
 
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis_settings.load_profile("seeded")
@@ -23,6 +27,35 @@ def _end_runners():
 @pytest.fixture(autouse=True)
 def _quick_passwords(settings):
     settings.PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
+
+
+def pytest_generate_tests(metafunc):
+    """A test with the fixture `place` runs on each place that its mark `on` names."""
+    if "place" in metafunc.fixturenames:
+        mark = metafunc.definition.get_closest_marker("on")
+        names = [name for name in (mark.args if mark else ["local"]) if name in places.CHOSEN]
+        metafunc.parametrize("place", names, indirect=True)
+
+
+@pytest.fixture(scope="session")
+def _started_places():
+    with ExitStack() as stack:
+        yield stack, {}
+
+
+@pytest.fixture
+def place(request, _started_places):
+    stack, started = _started_places
+    if request.param not in started:
+        try:
+            started[request.param] = stack.enter_context(places.started(request.param))
+        except places.Missing as missing:
+            (pytest.fail if os.environ.get("CI") else pytest.skip)(str(missing))
+    place = started[request.param]
+    if place.sshd:
+        place.sshd.start()
+    yield place
+    place.clear()
 
 
 def bench_catalog(cores=4, **settings):
@@ -89,7 +122,7 @@ class Cycle:
 
     def run(self, *kinds):
         for row in Pass.objects.order_by("-name"):
-            if row.name.startswith(kinds or ("plan", "drive", "transfer", "fetch")):
+            if row.name.startswith(kinds or ("plan", "drive", "send", "transfer", "fetch")):
                 lease = Lease.take(row, "test")
                 run_pass(lease.name, lease.fence, lease.errors)
 

@@ -12,7 +12,7 @@ from providers.interface import ProviderError
 
 @dataclass(frozen=True)
 class Request:
-    """What a job asks of the batch system. Its words are checked: see `settings.WORD`."""
+    """What a job asks of the batch system. Its words are checked: see `settings.Word`."""
 
     name: str  # 15 small letters and digits, a letter first
     cores: Sequence[int]  # on each node

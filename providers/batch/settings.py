@@ -1,14 +1,21 @@
 """The settings of every batch system."""
 
+import re
 from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
 from providers.interface import Settings
 
-# A word that cannot end, or add to, the directive that it stands in.
-WORD = r"^([A-Za-z0-9_][A-Za-z0-9_.@:+/-]{0,199})?$"
-Word = Annotated[str, Field(pattern=WORD, coerce_numbers_to_str=True)]
+
+def _word(text: str) -> str:
+    """A word cannot end, or add to, the directive that it stands in."""
+    if not re.fullmatch(r"([A-Za-z0-9_][A-Za-z0-9_.@:+/-]{0,199})?", text):
+        raise ValueError("Give one name, of letters, digits and _ . @ : + / -")
+    return text
+
+
+Word = Annotated[str, Field(coerce_numbers_to_str=True), AfterValidator(_word)]
 Line = Annotated[str, Field(pattern=r"^[^\r\n]*$")]
 Seconds = Annotated[float, Field(gt=0, le=365 * 86400)]
 
@@ -57,7 +64,10 @@ class BatchSettings(Template, Settings):
         15, ge=0.1, le=3600, description="The least time between status queries."
     )
     grace_seconds: float = Field(
-        120, ge=0, le=86400, description="How long a job or a file may be missing before it is lost."
+        120,
+        ge=0,
+        le=86400,
+        description="How long a job or a file may be missing before it is lost.",
     )
     max_waiting: int = Field(20, ge=1, description="The most jobs that wait in the site's queue.")
     templates: dict[Word, Template] = Field(

@@ -12,20 +12,20 @@ from typing import Any
 
 from . import folder, processes, sandbox
 from .backlog import Backlog
-from .home import Home, take_lock
+from .home import Home, lack_of_room, take_lock
 from .journal import Journal
 from .keeper import Keeper
 from .protocol import Offer, Record, Site
 from .run import machine_fault
 
-LEAST_FREE_BYTES = 16 << 20
 KEEPER_IDLE_SECONDS = 30.0
 
 
 class Attempts:
-    def __init__(self, home: Home, selector: selectors.BaseSelector) -> None:
-        self.home, self.selector = home, selector
-        self.journal = Journal(home.journal)
+    def __init__(
+        self, home: Home, selector: selectors.BaseSelector, journal: Journal, in_job: bool = False
+    ) -> None:
+        self.home, self.selector, self.journal, self.in_job = home, selector, journal, in_job
         self.protections = sandbox.protections()
         self.backlog = Backlog()
         self.site: Site | None = None
@@ -35,7 +35,7 @@ class Attempts:
         # Claims whose keepers are not our children, or are dead.
         self.strays = set(self.journal.claims)
         for claim in self.journal.claims.values():
-            self.backlog.hold(claim["holds"], claim["devices"])
+            self.backlog.hold(claim)
 
     def busy(self) -> bool:
         return bool(self.journal.claims or self.backlog.waiting)
@@ -48,21 +48,23 @@ class Attempts:
             "now": time.time(),
             "problem": problem,
             "waiting": list(self.backlog.waiting),
-            "running": {name: claim["record"] for name, claim in self.journal.claims.items()},
+            "running": self.journal.running(),
             "ended": self.journal.exits,
         }
 
     def _problem(self) -> str:
         try:
             self.journal.sync()
-            disk = os.statvfs(self.home.path)
-            if disk.f_bavail * disk.f_frsize < LEAST_FREE_BYTES or (
-                disk.f_files and disk.f_favail < 16
-            ):
-                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+            return lack_of_room(self.home.path)
         except OSError as error:
             return error.strerror or str(error)
-        return ""
+
+    def obey(self, order: dict[str, Any]) -> None:
+        if order["call"] == "offer":
+            self.offer(order["offers"], order["site"])
+        else:
+            calls = {"withdraw": self.withdraw, "cancel": self.cancel, "release": self.release}
+            calls[order["call"]](order["names"])
 
     def offer(self, offers: list[Offer], site: Site) -> None:
         self.site = site
@@ -115,12 +117,12 @@ class Attempts:
                 self._end(name, machine_fault(error).record)
                 continue
             keeper.attempt = name
-            devices = self.backlog.free_devices(holds)
-            self.backlog.hold(holds, devices)
-            record = {"started": time.time(), "waited": waited}
-            claim = {"keeper": keeper.name, "holds": holds, "devices": devices, "record": record}
+            claim = self.backlog.take(holds)
+            first_core = self.backlog.first_core(claim)
+            record = {"started": time.time(), "waited": waited, "first_core": first_core}
+            claim.update(keeper=keeper.name, record=record)
             self.journal.note("claim", name, claim)
-            claimed.append((keeper, offer, devices))
+            claimed.append((keeper, offer, claim["devices"]))
         if not claimed:
             return
         self.changed = True
@@ -138,7 +140,7 @@ class Attempts:
             if keeper.protections == protections:
                 self.idle.remove(keeper)
                 return keeper
-        keeper = Keeper(self.home, protections)
+        keeper = Keeper(self.home, protections, self.in_job)
         self.keepers.add(keeper.pid)
         self.selector.register(keeper.channel, selectors.EVENT_READ, lambda: self._hear(keeper))
         return keeper
@@ -163,7 +165,7 @@ class Attempts:
     def _end(self, name: str, record: Record) -> None:
         claim = self.journal.claims.get(name)
         if claim:
-            self.backlog.free(claim["holds"], claim["devices"])
+            self.backlog.free(claim)
             record.update(claim["record"])
         record.setdefault("ended", time.time())
         self.journal.note("exit", name, record)

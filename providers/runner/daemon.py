@@ -7,7 +7,6 @@ import json
 import os
 import secrets
 import selectors
-import signal
 import socket
 import sys
 import time
@@ -17,15 +16,14 @@ from typing import Any
 
 from . import linux
 from .attempts import Attempts
+from .chores import EVERY_SECONDS, Chores
 from .home import Home, take_lock, write_durably
+from .journal import Journal
 from .protocol import encode
 
 SOCKET = "socket"
-CHORE_SECONDS = 0.25
 GATHER_SECONDS = 0.5  # news waits this long for more, while offers keep the nodes busy
 LINGER_SECONDS = 2.0
-# Folders that a task closed to its owner need the second try.
-_REMOVE = 'rm -rf -- "$@" 2>/dev/null || { chmod -R u+rwx -- "$@"; rm -rf -- "$@"; }'
 
 
 def start(path: str) -> None:
@@ -48,11 +46,11 @@ class Daemon:
     def __init__(self, home: Home) -> None:
         self.home = home
         self.selector = selectors.PollSelector()  # epoll and kqueue do not survive a fork well
-        self.attempts = Attempts(home, self.selector)
+        self.attempts = Attempts(home, self.selector, Journal(home.journal))
         self.bell: list[str] | None = None  # a named pipe, and the line that asks for a poll
         self.polled_at = self.needed_at = time.monotonic()
         self.rung = self.replaced = False
-        self.remover = 0
+        self.linger = LINGER_SECONDS
         # Before Landlock 9 a task can reach our socket, but it can never read this file.
         self.key = secrets.token_hex(16)
         write_durably(home.key, self.key.encode())
@@ -67,21 +65,18 @@ class Daemon:
     def serve(self) -> None:
         if linux.PRESENT:
             linux.prctl(linux.PR_SET_CHILD_SUBREAPER, 1)
-        chores_at = 0.0
+        chores = Chores(self.attempts)
         while not self.replaced and self._needed():
             quiet = not self.attempts.busy() and time.monotonic() - self.polled_at > LINGER_SECONDS
-            for key, _ in self.selector.select(LINGER_SECONDS if quiet else CHORE_SECONDS / 2):
+            for key, _ in self.selector.select(LINGER_SECONDS if quiet else EVERY_SECONDS / 2):
                 key.data()
-            if time.monotonic() >= chores_at:
-                chores_at = time.monotonic() + CHORE_SECONDS
-                with suppress(OSError):
-                    self._do_chores()
+            chores.do_if_due()
             self.attempts.start_ready()
             self._tell()
         self.attempts.dismiss_idle(0)
 
     def _needed(self) -> bool:
-        if time.monotonic() - self.needed_at < LINGER_SECONDS:
+        if time.monotonic() - self.needed_at < self.linger:
             return True
         if self.attempts.busy() or self._ring(""):
             self.needed_at = time.monotonic()
@@ -107,22 +102,6 @@ class Daemon:
             os.write(descriptor, line.encode())
         os.close(descriptor)
         return True
-
-    def _do_chores(self) -> None:
-        self.attempts.check_strays()
-        self.attempts.dismiss_idle()
-        self.attempts.drop_old_files()
-        with suppress(ChildProcessError):
-            while (child := os.waitpid(-1, os.WNOHANG | os.WUNTRACED))[0]:
-                if os.WIFSTOPPED(child[1]):  # a keeper that its task stopped watches nothing
-                    os.kill(child[0], signal.SIGKILL)
-                elif child[0] == self.remover:
-                    self.remover = 0
-        trash = [f"{self.home.trash}/{name}" for name in os.listdir(self.home.trash)[:1000]]
-        if trash and not self.remover:
-            self.remover = os.posix_spawn(
-                "/bin/sh", ["sh", "-c", _REMOVE, "sh", *trash], os.environ
-            )
 
     def _accept(self) -> None:
         connection, _ = self.listener.accept()
@@ -165,16 +144,9 @@ class Daemon:
         if request["fence"] > attempts.journal.fence:
             attempts.journal.note("fence", "", request["fence"])
         self.bell, self.needed_at = request["bell"], time.monotonic()
+        self.linger = request["linger"] or LINGER_SECONDS
         if call == "poll":
             self.polled_at, self.rung = time.monotonic(), False
             return attempts.poll()
-        if call == "offer":
-            attempts.offer(request["offers"], request["site"])
-        else:
-            calls = {
-                "withdraw": attempts.withdraw,
-                "cancel": attempts.cancel,
-                "release": attempts.release,
-            }
-            calls[call](request["names"])
+        attempts.obey(request)
         return {}

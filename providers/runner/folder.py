@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import errno
+import hashlib
 import io
 import os
 import shutil
@@ -12,7 +13,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from fnmatch import fnmatchcase
 from itertools import islice
-from typing import BinaryIO
+from typing import IO, BinaryIO
 
 from .protocol import INLINE_BYTES, Harvest, Offer
 
@@ -145,6 +146,13 @@ def _open(folder: str, path: str) -> BinaryIO:
         os.close(current)
         raise
     return open(current, "rb", buffering=0)
+
+
+def checksum(file: IO[bytes]) -> str:
+    digest = hashlib.sha256()
+    while chunk := file.read(1 << 20):
+        digest.update(chunk)
+    return digest.hexdigest()
 
 
 def small_outputs(folder: str, harvest: Harvest) -> dict[str, str] | None:

@@ -2,19 +2,24 @@
 
 from __future__ import annotations
 
+import errno
 import fcntl
 import os
 
+LEAST_FREE_BYTES = 16 << 20
+# Folders that a task closed to its owner need the second try.
+REMOVE = 'rm -rf -- "$@" 2>/dev/null || { chmod -R u+rwx -- "$@"; rm -rf -- "$@"; }'
+
 
 class Home:
-    def __init__(self, path: str) -> None:
+    def __init__(self, path: str, keepers: str = "") -> None:
         self.path = os.path.realpath(path)
         self.key = f"{self.path}/key"
         self.journal = f"{self.path}/journal"
         self.lock = f"{self.path}/lock"
         self.log = f"{self.path}/log"
         self.trash = f"{self.path}/trash"
-        self.keepers = f"{self.path}/keepers"
+        self.keepers = keepers or f"{self.path}/keepers"
         self.notes = f"{self.path}/notes"
 
     def make(self) -> None:
@@ -47,13 +52,35 @@ def take_lock(path: str) -> int | None:
     return descriptor
 
 
-def write_durably(path: str, data: bytes) -> None:
-    """Replace a file, so that a crash leaves the old bytes or the new."""
+def lack_of_room(path: str, size: int = 0) -> str:
+    disk = os.statvfs(path)
+    full = disk.f_bavail * disk.f_frsize < LEAST_FREE_BYTES + size or (
+        disk.f_files and disk.f_favail < 16
+    )
+    return os.strerror(errno.ENOSPC) if full else ""
+
+
+def empty_trash(path: str) -> int:
+    """Start to remove what a folder holds. Gives the id of that process, or 0."""
+    trash = [f"{path}/{name}" for name in os.listdir(path)[:1000]]
+    quiet = [(os.POSIX_SPAWN_OPEN, stream, os.devnull, os.O_RDWR, 0) for stream in range(3)]
+    argv = ["sh", "-c", REMOVE, "sh", *trash]
+    return os.posix_spawn("/bin/sh", argv, os.environ, file_actions=quiet) if trash else 0
+
+
+def write_whole(path: str, data: bytes, sync: bool = False) -> None:
+    """Replace a file, so that a reader sees the old bytes or the new."""
     with open(f"{path}.new", "wb") as file:
         file.write(data)
-        file.flush()
-        os.fsync(file.fileno())
+        if sync:
+            file.flush()
+            os.fsync(file.fileno())
     os.replace(f"{path}.new", path)
+
+
+def write_durably(path: str, data: bytes) -> None:
+    """Replace a file, so that a crash leaves the old bytes or the new."""
+    write_whole(path, data, sync=True)
     sync_folder(os.path.dirname(path))
 
 

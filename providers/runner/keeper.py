@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 import secrets
+import shutil
 import signal
 import socket
 import time
@@ -12,9 +13,9 @@ import traceback
 from contextlib import suppress
 from typing import Any
 
-from . import linux, sandbox
+from . import linux, sandbox, scratch
 from .home import Home, take_lock, write_durably
-from .protocol import Offer, Record, Site, encode
+from .protocol import ENDING_SIGNALS, Offer, Record, Site, encode
 from .run import Run, machine_fault
 from .workspace import Workspace
 
@@ -22,7 +23,7 @@ from .workspace import Workspace
 class Keeper:
     """The runner's handle on one keeper process."""
 
-    def __init__(self, home: Home, protections: list[str] | None) -> None:
+    def __init__(self, home: Home, protections: list[str] | None, in_job: bool) -> None:
         """`protections` are those to apply, or None to run attempts unconfined."""
         self.name = secrets.token_hex(6)
         self.protections = protections
@@ -39,7 +40,7 @@ class Keeper:
                 if self.pid == 0:
                     try:
                         _close_all_but(lock, theirs.fileno())
-                        _Process(home, protections).serve(theirs)
+                        _Process(home, protections, in_job).serve(theirs)
                     except BaseException:
                         traceback.print_exc()
                     finally:
@@ -82,8 +83,10 @@ def _close_all_but(*kept: int) -> None:
 class _Process:
     """The keeper's own side."""
 
-    def __init__(self, home: Home, protections: list[str] | None) -> None:
-        self.home = home
+    def __init__(self, home: Home, protections: list[str] | None, in_job: bool) -> None:
+        self.home, self.in_job = home, in_job
+        # A batch system names the GPUs of a job; ours are places in that list.
+        self.gpus = os.environ.get("CUDA_VISIBLE_DEVICES", "").split(",") if in_job else []
         self.confined = protections is not None and linux.landlock_abi() > 0
         self.mounts = "mounts" in (protections or ())
         self.workspace: Workspace | None = None
@@ -97,12 +100,17 @@ class _Process:
             linux.prctl(linux.PR_SET_CHILD_SUBREAPER, 1)
             # The thread that starts a task shares its sandbox, and must not be open to it.
             linux.prctl(linux.PR_SET_DUMPABLE, 0)
+        if in_job and linux.PRESENT:
+            # Some systems kill only the job's process group. We outlive that to end the task.
+            os.setpgid(0, 0)
+            linux.prctl(linux.PR_SET_PDEATHSIG, signal.SIGTERM)
         os.umask(0o022)  # for files that tasks write to shared folders; their own is private
         self.signals, wake = os.pipe()
         os.set_blocking(wake, False)
         signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
         signal.signal(signal.SIGCHLD, lambda *_: None)
-        signal.signal(signal.SIGTERM, self._terminate)
+        for number in ENDING_SIGNALS:
+            signal.signal(number, self._terminate)
 
     def serve(self, channel: socket.socket) -> None:
         last = None
@@ -112,20 +120,23 @@ class _Process:
                     break
                 job = json.loads(line)
                 if job is None:
-                    return
+                    last = None
+                    break
                 last = job[0]["name"], encode(self._run(*job))
                 channel.sendall(last[1])
         # The runner died, perhaps before it wrote down our last record.
         if last:
             write_durably(self.home.exit_note(last[0]), last[1])
+        self._leave_workspace()
 
     def _run(self, offer: Offer, site: Site, devices: list[int]) -> Record:
-        offer["env"]["CUDA_VISIBLE_DEVICES"] = ",".join(map(str, devices))
+        named = self.gpus if any(self.gpus) and len(self.gpus) >= len(devices) else None
+        visible = (named[number] if named else str(number) for number in devices)
+        offer["env"]["CUDA_VISIBLE_DEVICES"] = ",".join(visible)
         self.running = True
         try:
             workspace = self._workspace(offer, site, bool(devices))
-            note = self.home.cancel_note(offer["name"])
-            record = Run(offer, workspace, note, self.signals).to_the_end()
+            record = Run(offer, workspace, self.home, self.signals, self.in_job).to_the_end()
         except OSError as error:
             record = machine_fault(error).record
         self.running = False
@@ -137,6 +148,9 @@ class _Process:
 
     def _workspace(self, offer: Offer, site: Site, gpus: bool) -> Workspace:
         path = self.home.attempt(offer["name"])
+        if site["scratch"]:
+            root = scratch.make_root(site["scratch"])
+            path, site = f"{root}/{offer['name']}", {**site, "hidden": [*site["hidden"], root]}
         terms = (
             offer["kin"],
             offer["programs"],
@@ -154,6 +168,8 @@ class _Process:
     def _leave_workspace(self) -> None:
         if self.workspace:
             self.workspace.close()
+            if not self.workspace.path.startswith(self.home.attempt("")):  # on scratch
+                shutil.rmtree(self.workspace.path, ignore_errors=True)
             self.workspace = None
 
     def _terminate(self, *_: Any) -> None:

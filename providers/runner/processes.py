@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import signal
 import subprocess
+import time
 from collections.abc import Iterable
 from contextlib import suppress
 
@@ -94,6 +95,22 @@ def kernel_oom_kills() -> int:
             return int(file.read().partition(b"\noom_kill ")[2].split()[0])
     except (OSError, IndexError):
         return 0
+
+
+def others_cores(seconds: float = 0.25, least_age: float = 30) -> int:
+    """The cores that lasting programs use now, apart from tasks."""
+    hertz, mark = os.sysconf("SC_CLK_TCK"), f"{MARK}=".encode()
+    born_by = (time.clock_gettime(time.CLOCK_BOOTTIME) - least_age) * hertz
+
+    def ticks() -> dict[int, int]:
+        rows = ((pid, _read(pid, "stat").rpartition(b")")[2].split()) for pid in _pids())
+        return {pid: int(f[11]) + int(f[12]) for pid, f in rows if f and int(f[19]) < born_by}
+
+    before, began = ticks(), time.monotonic()
+    time.sleep(seconds)
+    used = {pid: now - before.get(pid, now) for pid, now in ticks().items()}
+    others = sum(n for pid, n in used.items() if n and mark not in _read(pid, "environ"))
+    return int(others / hertz / (time.monotonic() - began) + 0.3)
 
 
 def send(pids: Iterable[int], number: int) -> None:

@@ -8,10 +8,21 @@ so no answer depends on an earlier one having arrived.
 from __future__ import annotations
 
 import json
-from typing import Any, TypedDict
+import signal
+from collections.abc import Sequence
+from typing import IO, Any, TypedDict
 
 # Outputs up to this size in all travel inside the exit record.
 INLINE_BYTES = 8192
+COMMAND_SECONDS = 60  # for a batch system's command
+LINE_IDLE_SECONDS = 150  # after which a gateway leaves
+GREETING = b"jobferry gateway\n"  # a shell's start-up files may print before it
+# What batch systems send when a job is about to end.
+ENDING_SIGNALS = (signal.SIGTERM, signal.SIGUSR1, signal.SIGUSR2, signal.SIGXCPU)
+
+
+class Stale(Exception):
+    """A pass with a higher fencing number, which is the argument, has been here."""
 
 
 class Hold(TypedDict):
@@ -60,6 +71,8 @@ class Offer(TypedDict):
     programs: list[str]  # their installations may be read
     readable: list[str]
     kin: str | None  # attempts of one kin may use one folder in turn
+    job: str  # whose runner is to take it, on a batch system
+    seconds: float  # it starts in no job that has less left
 
 
 class Site(TypedDict):
@@ -71,6 +84,18 @@ class Site(TypedDict):
     readable: list[str]
     writable: list[str]
     hidden: list[str]
+    scratch: str  # a folder on the node's own disk to work in, or ""
+
+
+class Terms(TypedDict):
+    """What the runner of a job is told before it starts."""
+
+    size: Hold  # of its first node
+    wall_time: float | None
+    idle_seconds: float | None  # it leaves after so long without work
+    spread: bool  # its attempt starts ranks through the batch system
+    variables: list[str]  # patterns for the job's variables that its attempts get
+    host_file: str  # the variable that names a file with the job's nodes
 
 
 class Record(TypedDict, total=False):
@@ -78,6 +103,7 @@ class Record(TypedDict, total=False):
 
     started: float
     waited: float
+    first_core: int
     ended: float
     outcome: str
     code: str
@@ -88,7 +114,35 @@ class Record(TypedDict, total=False):
     cpu_seconds: float
     peak_mb: int
     files: dict[str, str]  # every output in base64, when they are few and small
+    outputs: list[
+        int
+    ]  # otherwise their number and bytes, which a shared folder may be slow to show
 
 
 def encode(message: Any) -> bytes:
     return json.dumps(message, separators=(",", ":")).encode() + b"\n"
+
+
+def write_message(stream: IO[bytes], head: dict[str, Any], blobs: Sequence[bytes] = ()) -> None:
+    """Between a server and a gateway, a line may be followed by the bytes of files."""
+    stream.write(encode({**head, "sizes": [len(blob) for blob in blobs]}))
+    stream.writelines(blobs)
+    stream.flush()
+
+
+def read_message(stream: IO[bytes]) -> tuple[dict[str, Any], list[bytes]]:
+    """Raises EOFError unless it is whole."""
+    line = stream.readline()
+    if not line.endswith(b"\n"):
+        raise EOFError
+    head = json.loads(line)
+    sizes = head.pop("sizes")
+    blobs = [stream.read(size) for size in sizes]
+    if sum(map(len, blobs)) < sum(sizes):
+        raise EOFError
+    return head, blobs
+
+
+def copy_back_seconds(wall_time: float) -> float:
+    """The last part of a job's time, which is kept for bringing outputs back from scratch."""
+    return min(wall_time / 10, 300)

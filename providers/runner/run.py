@@ -13,14 +13,17 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from typing import Any
 
-from . import folder, linux, processes
+from . import folder, linux, processes, scratch
+from .home import Home
 from .logs import Log
-from .protocol import Command, Offer, Record
+from .protocol import ENDING_SIGNALS, Command, Offer, Record
 from .workspace import Workspace
 
 FIRST_LOOK, SLOWEST_LOOK = 0.1, 0.25
 QUIET_SECONDS = 0.005  # a program that is this short wakes us once, and not for each line
 GRACE_SECONDS = 5.0  # between SIGTERM and SIGKILL, for a last checkpoint
+OUTWARD_SECONDS = 1.0  # between visits to a folder that may be shared
+ORDER_SECONDS = 0.1  # a batch system signals the processes of a job one after another
 LEAST_VICTIM_KB = 50_000
 _RUSAGE_PER_KB = 1 if linux.PRESENT else 1024
 
@@ -38,10 +41,15 @@ def machine_fault(error: OSError) -> Ended:
 
 
 class Run:
-    def __init__(self, offer: Offer, workspace: Workspace, cancel_note: str, signals: int) -> None:
+    def __init__(
+        self, offer: Offer, workspace: Workspace, home: Home, signals: int, in_job: bool
+    ) -> None:
         """`signals` is the read end of the keeper's signal wake-up pipe."""
         self.offer, self.workspace = offer, workspace
-        self.cancel_note, self.signals = cancel_note, signals
+        self.cancel_note, self.folder = home.cancel_note(offer["name"]), home.attempt(offer["name"])
+        self.signals, self.in_job = signals, in_job
+        self.on_scratch = workspace.path != self.folder
+        self.outward_at = 0.0
         self.tree = processes.Tree()
         self.statuses: dict[int, int] = {}
         self.record: Record = {"outcome": "succeeded", "cpu_seconds": 0.0}
@@ -71,12 +79,24 @@ class Run:
             record.update(machine_fault(self.log_error).record)
         record["seconds"] = time.monotonic() - self.began
         record["peak_mb"] = self.peak_kb // 1024
-        with suppress(OSError):
-            self.workspace.look_over()
-            files = folder.small_outputs(path, self.offer["harvest"])
-            if files is not None:
-                record["files"] = files
+        try:
+            self._harvest()
+        except OSError as error:
+            if self.on_scratch and record["outcome"] == "succeeded":
+                record.update(machine_fault(error).record)
         return record
+
+    def _harvest(self) -> None:
+        path, harvest = self.workspace.path, self.offer["harvest"]
+        self.workspace.look_over()
+        files = folder.small_outputs(path, harvest)
+        if files is not None:
+            self.record["files"] = files
+            return
+        if self.on_scratch:
+            scratch.copy_outputs(path, self.folder, harvest)
+        sizes = [size for _, size in folder.outputs(self.folder, harvest)]
+        self.record["outputs"] = [len(sizes), sum(sizes)]
 
     def _start(self, command: Command) -> int:
         try:
@@ -104,8 +124,10 @@ class Run:
             if wall_time is not None and now - self.began >= wall_time:
                 raise Ended("wall_time", "wall_time")
             self._sleep(look_at - now)
-        self._sleep(0)
         status = os.waitstatus_to_exitcode(self.statuses[pid])
+        if self.in_job and (status < 0 or status > 128 or time.monotonic() - self.began > 0.5):
+            time.sleep(ORDER_SECONDS)
+        self._sleep(0)
         self.record["exit_code"] = status if status >= 0 else 128 - status
         self._check_memory({})
         if self.terminated:  # a program may answer the same signal with a zero exit
@@ -116,8 +138,13 @@ class Run:
             raise Ended("failed", "exit_code")
 
     def _look(self) -> None:
-        if os.path.exists(self.cancel_note):
-            raise Ended("cancelled", "cancelled")
+        if time.monotonic() >= self.outward_at:
+            self.outward_at = time.monotonic() + OUTWARD_SECONDS * (self.in_job or self.on_scratch)
+            if os.path.exists(self.cancel_note):
+                raise Ended("cancelled", "cancelled")
+            if self.on_scratch:
+                with suppress(OSError):
+                    scratch.copy_logs(self.workspace.path, self.folder)
         if self.terminated:
             raise Ended("preempted", "preempted")
         if self.log_error:
@@ -155,7 +182,7 @@ class Run:
                 except OSError as error:
                     self.log_error = error
             else:
-                self.terminated |= signal.SIGTERM in os.read(self.signals, 4096)
+                self.terminated |= not set(os.read(self.signals, 4096)).isdisjoint(ENDING_SIGNALS)
 
     def _reap(self) -> bool:
         """Collect the children that have exited. True while any child is left."""

@@ -109,6 +109,9 @@ class Sandbox:
                 stack.callback(os.close, sources[path])
             # From the outside in, so that a mount never buries one that was made inside it.
             for path in sorted({*covered, *sources}):
+                if path not in sources and os.path.isfile(path):
+                    linux.bind(os.devnull, path)
+                    continue
                 if path not in sources:
                     os.makedirs(path, exist_ok=True)
                     linux.mount_tmpfs(path)

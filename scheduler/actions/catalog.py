@@ -11,6 +11,7 @@ from scheduler.problems import refuse, unknown, within
 SECTIONS: dict[str, type[entries.Entry]] = {
     "resources": entries.ResourceEntry,
     "nodes": entries.NodeEntry,
+    "downtimes": entries.DowntimeEntry,
     "packages": entries.PackageEntry,
     "installations": entries.InstallationEntry,
     "pack_limits": entries.PackLimitEntry,

@@ -10,7 +10,7 @@ from rest_framework import serializers
 
 from scheduler.catalog.package import Package as Spec
 from scheduler.catalog.templates import as_text
-from scheduler.models import Installation, LaunchRule, Node, Package, PackLimit, Resource
+from scheduler.models import Downtime, Installation, LaunchRule, Node, Package, PackLimit, Resource
 from scheduler.planning.limits import software_tags
 from scheduler.problems import Problem, Refused, parse, refuse, unknown, within
 
@@ -170,19 +170,21 @@ class NodeEntry(Entry):
 class ResourceEntry(Entry):
     """It carries its nodes. Where they are left out, they are discovered."""
 
-    secret = ("settings", "workdir", "host")
+    secret = ("settings", "ssh", "workdir", "host", "checked")
     kept = ("host",)
     nodes = NodeEntry(many=True, read_only=True)
     missing_protections = serializers.ListField(read_only=True)
 
     class Meta:
         model = Resource
-        exclude = ["key"]
+        fields = [
+            *("id", "name", "provider", "description", "enabled", "ssh", "workdir", "settings"),
+            *("host", "groups", "trusted_groups", "nodes", "protections", "missing_protections"),
+            *("memory_mb", "queues", "default_queue", "inspected_at", "problem", "checked"),
+        ]
 
     @classmethod
     def values(cls, data: Any, partial: bool = False) -> dict[str, Any]:
-        if isinstance(data, dict) and "ssh" in data:
-            raise refuse("ssh", "This version runs tasks on the server's own machine only.")
         values = super().values(data, partial)
         if not isinstance(data.get("nodes") or [], list):
             raise refuse("nodes", "Give a list, such as [{name: n1, cores: 8}].")
@@ -221,9 +223,21 @@ class ResourceEntry(Entry):
     def export(cls, row: Any) -> dict[str, Any]:
         nodes = list(row.nodes.all())
         given = [{k: v for k, v in NodeEntry.export(n).items() if k != "resource"} for n in nodes]
-        plain = all(n.discovered and n.enabled and not (n.rack or n.cloud) for n in nodes)
+        plain = all(n.discovered and n.enabled and not n.cloud for n in nodes)
         entry = {"name": row.name, "provider": row.provider} | super().export(row)
         return entry if plain else entry | {"nodes": given}
+
+
+class DowntimeEntry(Entry):
+    key = ("resource", "nodes", "starts_at")
+
+    class Meta:
+        model = Downtime
+        fields = ["id", "resource", "nodes", "starts_at", "ends_at", "reason"]
+
+    @classmethod
+    def find(cls, values: Mapping[str, Any]) -> Any:
+        return super().find({"nodes": [], **values})
 
 
 class InstallationEntry(Entry):

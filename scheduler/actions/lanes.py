@@ -46,6 +46,12 @@ def demand_of(task: Task, spec: Package, site: Site) -> Demand:
         exclusive=options.get("exclusive", False),
         use_nodes=tuple(options.get("nodes", ())),
         avoid_nodes=tuple(options.get("avoid_nodes", ())),
+        ranks=spec.parallel == "mpi",
+        wall_time=task.wall_time,
+        queue=options.get("queue", ""),
+        account=options.get("account", ""),
+        template=options.get("template", ""),
+        alone=task.alone,
     )
 
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from providers.runner.protocol import Record
+from providers.shell import SETUP_FAILED
 from scheduler.catalog.results import Reading
 from scheduler.models import Attempt, Outcome
 
@@ -24,6 +25,20 @@ _WORDS = {
     "lost": "It was lost on {resource}, with no record of how it ended.",
     "outputs_lost": "Its folder on {resource} was removed before its outputs were stored.",
     "withdrawn": "",
+    # A batch system's verdicts on a job. Their detail is the job and the system's own words.
+    "job_wall_time": "It reached the wall time of its job on {resource} ({detail}). "
+    "Ask for more with wall_time.",
+    "job_out_of_memory": "Out of memory: {resource} ended its job ({detail}). "
+    "Ask for more with memory_mb.",
+    "job_preempted": "It was preempted on {resource} ({detail}).",
+    "job_node_failure": "Its job failed on {resource}, through no fault of its own ({detail}).",
+    "job_held": "Its job was held by {resource}, and has been removed ({detail}).",
+    "job_cancelled": "Its job on {resource} was cancelled from outside ({detail}).",
+    "job_refused": "{resource} can never run its job ({detail}). Submit it with other cores, "
+    "nodes, memory_mb, wall_time or options, or ask an admin.",
+    "job_lost": "It was lost on {resource}, with no record of how it ended ({detail}).",
+    "pilot_ended": "The pilot job that it shared on {resource} ended first ({detail}). "
+    "It gets a job of its own.",
     "cancelled": CANCELLED,
 }
 
@@ -43,10 +58,15 @@ def judge(attempt: Attempt, record: Record, reading: Reading, last_error: str) -
             return Verdict(Outcome.FAILED, "check_failed", found)
         return Verdict(outcome)
     facts = {"resource": attempt.resource_name, "detail": "", **attempt.launch, **record}
+    before, _, last_error = last_error.rpartition("\n")
+    if last_error == SETUP_FAILED:
+        said = " ".join(before.split())[-400:] or "it gave no reason"
+        words = f"A set-up line of its installation on {attempt.resource_name} failed: {said}"
+        return Verdict(outcome, "setup_failed", f"{words.rstrip('.')}. Ask an admin to mend it.")
     words = _WORDS.get(code, "{detail}").format_map(facts)
     if code in ("exit_code", "signal"):
         if reading.failure:
             words = f"{reading.failure} ({words})"
         elif last_error:
-            words = f"{words} Its last message: {last_error}"
-    return Verdict(outcome, code, words)
+            words = f"{words} Its last message: {last_error[-300:]}"
+    return Verdict(outcome, code.removeprefix("job_"), words)

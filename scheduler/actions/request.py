@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
+from providers.batch.settings import Word
 from scheduler.catalog.package import Megabytes, RelativePath
 
 MOST_FILES = 10_000
@@ -65,9 +66,9 @@ def _listed(value: Any) -> Any:
 
 
 class Options(Shape):
-    queue: Name = ""
-    account: Name = ""
-    template: Name = ""
+    queue: Word = ""
+    account: Word = ""
+    template: Word = ""
     exclusive: bool = False
     nodes: list[Name] = Field(default_factory=list, max_length=10_000)
     avoid_nodes: list[Name] = Field(default_factory=list, max_length=10_000)

@@ -51,7 +51,7 @@ def register_local() -> None:
 def install_found_programs() -> list[Installation]:
     """Install on `local` the packages whose programs have turned up."""
     local = Resource.objects.filter(name__iexact=LOCAL, provider="direct").first()
-    if local is None or (on_postgresql() and local.host != settings.HOST_NAME):
+    if local is None or local.is_remote or not local.driven_here:
         return []
     packages = [package for package in Package.objects.all() if _to_look_for(package, local)]
     with ThreadPoolExecutor(4) as pool:

@@ -38,7 +38,7 @@ def read_ending(attempt: Attempt, outputs: Mapping[str, File], copy_seconds: flo
         reading = results.read(task.spec, values, outputs, lambda path: files.mapped(outputs[path]))
     if record["outcome"] == Outcome.FAILED and "stderr" in outputs:
         with files.mapped(outputs["stderr"]) as content:
-            last_error = patterns.text(content[-2000:].strip().rpartition(b"\n")[2])[-300:]
+            last_error = patterns.text(content[-2000:].strip())
     return Ending(judge(attempt, record, reading, last_error), reading.results, copy_seconds)
 
 
@@ -51,24 +51,26 @@ def settle(endings: Sequence[tuple[Attempt, Ending]], move: Moves) -> None:
         attempt.reason, attempt.ended_at = ending.verdict.reason, attempt.ended_at or move.now
         state, code, reason = _next_state(attempt, ending.verdict)
         attempt.task.results = ending.results
+        attempt.task.requeues += state == State.QUEUED and attempt.outcome != Outcome.WITHDRAWN
+        attempt.task.alone |= attempt.launch["packed"] and attempt.outcome == Outcome.PREEMPTED
         move(attempt.task, state, code, reason, measured=_measured(attempt, ending))
         if state == State.QUEUED and attempt.outcome == Outcome.NODE_FAILURE:
             # A full disk is not mended by the next pass.
             attempt.task.ready_at = move.now + FIRST_PAUSE * 3 ** (attempt.task.faults - 1)
     attempts = [attempt for attempt, _ in endings]
     update_rows(attempts, SAVED)
-    insert_rows(_sample(a) for a in attempts if a.outcome in _SAMPLED)
+    insert_rows(_sample(a) for a in attempts if a.outcome in _SAMPLED and "seconds" in a.record)
     _note_pace(attempts, move)
     wake(PLAN)
 
 
-def without_record(attempts: Sequence[Attempt], outcome: Outcome, move: Moves) -> None:
+def without_record(attempts: Sequence[Attempt], outcome: Outcome, move: Moves, **why: str) -> None:
     """Close attempts for which no exit record will come."""
     for attempt in attempts:
         name = (
             Outcome.CANCELLED if attempt.stop == Stop.CANCEL and not attempt.started_at else outcome
         )
-        attempt.record = {"outcome": name, "code": name}
+        attempt.record = {"outcome": name, "code": name} | (why if name == outcome else {})
     settle([(attempt, read_ending(attempt, {})) for attempt in attempts], move)
 
 
@@ -77,7 +79,12 @@ def _next_state(attempt: Attempt, verdict: Verdict) -> tuple[State, str, str]:
     if verdict.outcome == Outcome.SUCCEEDED:
         return State.COMPLETED, "", ""
     if attempt.stop == Stop.CANCEL or verdict.outcome == Outcome.CANCELLED:
-        return State.CANCELLED, "cancelled", CANCELLED
+        ours = attempt.stop == Stop.CANCEL or verdict.code == "cancelled"
+        return (
+            (State.CANCELLED, "cancelled", CANCELLED)
+            if ours
+            else (State.CANCELLED, verdict.code, verdict.reason)
+        )
     if verdict.outcome == Outcome.WITHDRAWN:
         return State.QUEUED, "", ""
     if verdict.outcome in _FAULTS:
@@ -123,7 +130,7 @@ def _note_pace(attempts: Sequence[Attempt], move: Moves) -> None:
     """Tell each lane how long its tasks hold their cores, so that short ones are handed ahead."""
     spans: dict[int, list[float]] = defaultdict(list)
     for attempt in attempts:
-        if attempt.outcome in (Outcome.SUCCEEDED, Outcome.FAILED):
+        if attempt.outcome in (Outcome.SUCCEEDED, Outcome.FAILED) and "started" in attempt.record:
             spans[attempt.lane_id].append(
                 max(attempt.record["ended"] - attempt.record["started"], 1e-4)
             )

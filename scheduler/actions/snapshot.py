@@ -1,10 +1,18 @@
 """Reads the catalog and the load from the database into the planner's dataclasses."""
 
+import os
 import re
 from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import datetime
+from math import inf
 
 from django.db.models import Count
+from django.utils import timezone
 
+from providers.batch.provider import Batch
+from providers.registry import kinds
 from scheduler import models
 from scheduler.models.attempts import ACTIVE
 from scheduler.planning import site
@@ -12,18 +20,25 @@ from scheduler.planning.limits import fact
 from scheduler.planning.placement import Share
 from scheduler.planning.planner import Held
 
+_SPREADING = ("srun", "aprun", "ibrun", "jsrun")
+
 
 def read_site() -> site.Site:
     nodes: dict[int, list[site.Node]] = defaultdict(list)
     stored = models.Resource.objects.order_by("id").in_bulk()
+    downtimes = list(models.Downtime.objects.ahead().order_by("starts_at"))
     for node in models.Node.objects.filter(resource__in=stored):
         node.resource = stored[node.resource_id]
-        nodes[node.resource_id].append(read_node(node))
+        nodes[node.resource_id].append(read_node(node, downtimes))
     installed: dict[int, list[site.Installation]] = defaultdict(list)
-    columns = ("resource", "id", "package__name", "version", "nodes")
+    columns = ("resource", "id", "package__name", "version", "nodes", "launcher")
     rows = models.Installation.objects.values_list(*columns)
-    for at, id_, package, version, on in sorted(rows, key=lambda r: _order(r[3]), reverse=True):
-        installed[at].append(site.Installation(id_, package.lower(), version, frozenset(on)))
+    for at, id_, package, version, on, launcher in sorted(
+        rows, key=lambda r: _order(r[3]), reverse=True
+    ):
+        installed[at].append(
+            site.Installation(id_, package.lower(), version, frozenset(on), spreads(launcher))
+        )
     resources = {
         row.pk: _resource(row, nodes[row.pk], installed[row.pk]) for row in stored.values()
     }
@@ -35,9 +50,32 @@ def read_site() -> site.Site:
     return site.Site(tuple(resources.values()), dict(limits), rules)
 
 
-def read_node(row: models.Node) -> site.Node:
-    memory_mb = row.memory_mb or row.resource.memory_mb
-    return site.Node(row.name, row.cores, memory_mb, row.gpus, _tags(row.software), row.enabled)
+def spreads(launcher: Sequence[str]) -> bool:
+    """Whether a launcher has the batch system start the ranks, even on one node."""
+    return any(os.path.basename(word) in _SPREADING for word in launcher)
+
+
+def read_node(row: models.Node, downtimes: Sequence[models.Downtime] = ()) -> site.Node:
+    """The downtimes must be in the order of their starts."""
+    node = site.Node(
+        name=row.name,
+        cores=row.cores,
+        memory_mb=row.memory_mb or row.resource.memory_mb,
+        gpus=row.gpus,
+        software=_tags(row.software),
+        available=row.enabled,
+        down=row.state == "down",
+        busy_cores=row.cores if row.state == "unknown" else row.busy_cores,
+        sockets=row.sockets,
+        queues=frozenset(row.queues),
+    )
+    for window in downtimes:
+        if window.resource_id == row.resource_id and (not window.nodes or row.name in window.nodes):
+            span = f"{window.starts_at:%Y-%m-%d %H:%M} to {window.ends_at:%Y-%m-%d %H:%M} UTC"
+            words = f"the downtime of {row.resource}, {span}{window.reason and ': '}{window.reason}"
+            clear = max((window.starts_at - timezone.now()).total_seconds(), 0)
+            return replace(node, clear_seconds=clear, downtime=words)
+    return node
 
 
 def _tags(software: str) -> frozenset[str]:
@@ -65,6 +103,39 @@ def _resource(
         trusted_groups=frozenset(row.trusted_groups) if short else None,
         pause=pause if row.enabled else "an admin has disabled it",
         inspected=inspected,
+        remote=row.is_remote,
+        batch=_batch(row) if row.has_queue else None,
+    )
+
+
+def _batch(row: models.Resource) -> site.Batch:
+    jobs, now = list(row.jobs.followed().defer("script", "request")), timezone.now()
+    kind = kinds()[row.provider]
+    return site.Batch(
+        settings=row.batch_settings,
+        queues=row.queues,
+        default_queue=row.default_queue,
+        spans_nodes=issubclass(kind, Batch) and kind.dialect_type.spans_nodes,
+        trusted_groups=frozenset(row.trusted_groups),
+        other_nodes=tuple(row.other_nodes),
+        waiting=sum(not (job.running_since or job.cancelled_at) for job in jobs),
+        put_off=row.put_off,
+        pilots=tuple(_pilot(job, now) for job in jobs if job.pilot),
+    )
+
+
+def _pilot(job: models.Job, now: datetime) -> site.Pilot:
+    age = (now - (job.running_since or now)).total_seconds()
+    return site.Pilot(
+        name=job.name,
+        pool="" if job.closing or job.stop_at else job.pool,
+        lane=job.lane_id or 0,
+        node=job.size["node"],
+        cores=job.size["cores"],
+        memory_mb=job.size["memory_mb"],
+        running=job.running_since is not None and job.missing_since is None,
+        wall_time=job.wall_time,
+        seconds_left=(job.wall_time or inf) - age,
     )
 
 
@@ -91,14 +162,15 @@ def read_person(user: models.User) -> site.Person:
 
 
 def read_held() -> list[Held]:
-    columns = ("attempt__resource__name", "attempt__task__owner", "attempt__ahead_seconds")
+    """What runs in a pilot is held of that pilot, and the pilot of its node."""
+    columns = ("resource__name", "job__pool", "job__name", "task__owner", "ahead_seconds")
     rows = (
         models.Allocation.objects.filter(attempt__phase__in=ACTIVE)
-        .values_list(*columns, "node", "held_cores", "memory_mb", "gpus")
+        .values_list(*(f"attempt__{c}" for c in columns), "node", "held_cores", "memory_mb", "gpus")
         .annotate(count=Count("*"))
         .order_by()
     )
     return [
-        Held(resource, Share(node, cores, memory_mb, gpus), owner, count, ahead_seconds)
-        for resource, owner, ahead_seconds, node, cores, memory_mb, gpus, count in rows
+        Held(site.pilot_key(job) if pool else resource, Share(*share), owner, count, ahead_seconds)
+        for resource, pool, job, owner, ahead_seconds, *share, count in rows
     ]

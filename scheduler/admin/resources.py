@@ -7,7 +7,7 @@ from django.db.models import Count, Sum
 from django.http import HttpRequest
 from django.utils.html import format_html, format_html_join
 
-from providers.interface import kinds
+from providers.registry import kinds
 from scheduler.actions.entries import ResourceEntry
 from scheduler.actions.inspect import inspect_new
 from scheduler.admin.catalog import CatalogAdmin

@@ -8,7 +8,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from scheduler.actions.submit import AS_GIVEN, Draft
-from scheduler.models import Attempt, Task, TaskInput, TimeMeasurement
+from scheduler.models import Attempt, Job, Task, TaskInput, TimeMeasurement
 from scheduler.models.measurements import times_of
 
 _FIELDS = (
@@ -21,7 +21,9 @@ _FIELDS = (
     *AS_GIVEN,
     "state",
     "results",
+    "requeues",
 )
+_OF_A_JOB = ("id", "native_id", "pilot", "state", "raw_state")
 _MOMENTS = ("created_at", "started_at", "finished_at")
 
 
@@ -36,6 +38,10 @@ def stored_tasks(tasks: Sequence[Task]) -> list[dict[str, Any]]:
         _by_task(model.objects.filter(task__in=ids))
         for model in (TaskInput, Attempt, TimeMeasurement)
     )
+    job_ids = {attempt.job_id for own in attempts.values() for attempt in own if attempt.job_id}
+    jobs = Job.objects.only("native_id", "pool", "script", "state", "raw_state").in_bulk(job_ids)
+    for attempt in (attempt for own in attempts.values() for attempt in own if attempt.job_id):
+        attempt.job = jobs[attempt.job_id]
     now = timezone.now()
     return [
         _task(t, inputs.get(t.pk, []), attempts.get(t.pk, []), measurements.get(t.pk, []), now)
@@ -86,7 +92,7 @@ def _input(entry: TaskInput) -> dict[str, Any]:
 
 
 def _attempt(attempt: Attempt) -> dict[str, Any]:
-    launch, record = attempt.launch, attempt.record
+    launch, record, job = attempt.launch, attempt.record, attempt.job
     return {
         "number": attempt.number,
         "resource": attempt.resource_name,
@@ -95,9 +101,13 @@ def _attempt(attempt: Attempt) -> dict[str, Any]:
         "exit_code": attempt.exit_code,
         "reason": attempt.reason,
         "allocations": [
-            {**hold, "cores": cores}
-            for hold, cores in zip(launch["holds"], launch["cores"], strict=True)
+            {**hold, "cores": cores, "first_core": None if index else record.get("first_core")}
+            for index, (hold, cores) in enumerate(
+                zip(launch["holds"], launch["cores"], strict=True)
+            )
         ],
+        "job": job and {name: getattr(job, name) for name in _OF_A_JOB},
+        "script": job.script if job else None,
         "commands": attempt.commands,
         "inputs": {entry["path"]: entry["sha256"] for entry in launch["inputs"]},
         "edits": launch["edits"],

@@ -8,6 +8,7 @@ from scheduler.api.catalog import Entries
 _RELATED = {
     "resources": ("nodes",),
     "nodes": ("resource",),
+    "downtimes": ("resource",),
     "installations": ("package", "resource"),
     "launch_rules": ("resource",),
 }

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from providers.runner.protocol import Command
+from providers.shell import set_up
 from scheduler.catalog import paths, templates
 from scheduler.catalog.package import Argument, Known, Package
 
@@ -54,7 +55,7 @@ def build(package: Package, installed: Installed, values: templates.Values) -> l
             argv = [templates.render(word, values) for word in installed.launcher] + argv
         if installed.setup:
             # The arguments reach the shell as "$@", so it never parses them.
-            script = "\n".join(["set -e", *installed.setup, 'exec "$@"'])
+            script = f'{set_up(installed.setup)}\nexec "$@"'
             argv = ["bash", "-c", script, _SETUP, *argv]
         commands.append({"argv": argv, "stdin": templates.render(step.stdin or "", values) or None})
     if not commands:

@@ -13,7 +13,7 @@ from django_q.signing import SignedPackage
 
 from scheduler.cycle.bell import Bell
 from scheduler.cycle.lease import Lease
-from scheduler.cycle.passes import is_slow, run_pass
+from scheduler.cycle.passes import is_slow, run_aside, run_pass
 from scheduler.models import Pass
 from scheduler.models.passes import wake
 from scheduler.models.writing import on_postgresql, writing
@@ -42,24 +42,28 @@ class PassBroker(Broker):  # type: ignore[misc]
             if self._bell is None:
                 self._bell = Bell()
                 free_leases_of_this_host()
-            return [_package(lease) for lease in self._take_due(self._bell.wait(self._sleep))]
+            return [_package(*taken) for taken in self._take_due(self._bell.wait(self._sleep))]
         except (Error, connection.Database.Error) as error:  # type: ignore[attr-defined]
             log.warning("The database does not answer; trying again: %s", error)
             connection.close()
             time.sleep(RETRY_SECONDS)
             return []
 
-    def _take_due(self, asked_for: list[str]) -> list[Lease]:
+    def _take_due(self, asked_for: list[str]) -> list[tuple[Lease, bool]]:
         holder, now = f"{settings.HOST_NAME} {os.getpid()}", time.time()
         mine = Q(resource=None) | Q(resource__host__in=["", settings.HOST_NAME])
         rows = list(Pass.objects.filter(mine if on_postgresql() else Q()).order_by("due_at"))
-        running = [row.name for row in rows if row.holder == holder and row.lease_until > now]
+        running = [
+            r.name for r in rows if r.holder == holder and r.lease_until > now and not r.remote
+        ]
         due, self._sleep = [], LONGEST_SLEEP
         for row in rows:
             # A row that still has a holder when its lease ends was never finished.
             due_at = row.lease_until if row.holder else 0 if row.name in asked_for else row.due_at
             if now < due_at < now + LONGEST_DELAY:
                 self._sleep = min(self._sleep, due_at - now)
+            elif row.remote:
+                due.append(row)
             elif _has_room(row.name, running):
                 running.append(row.name)
                 due.append(row)
@@ -68,7 +72,7 @@ class PassBroker(Broker):  # type: ignore[misc]
             return []
         with writing():
             wake(*later)
-            return [lease for row in due if (lease := Lease.take(row, holder))]
+            return [(lease, row.remote) for row in due if (lease := Lease.take(row, holder))]
 
 
 def _has_room(name: str, running: list[str]) -> bool:
@@ -77,8 +81,12 @@ def _has_room(name: str, running: list[str]) -> bool:
     return len(running) < Conf.WORKERS and not (is_slow(name) and copies >= Conf.WORKERS // 2)
 
 
-def _package(lease: Lease) -> tuple[str, str]:
-    task = {"id": f"{lease.name}/{lease.fence}", "name": lease.name, "func": run_pass}
+def _package(lease: Lease, aside: bool) -> tuple[str, str]:
+    task = {
+        "id": f"{lease.name}/{lease.fence}",
+        "name": lease.name,
+        "func": run_aside if aside else run_pass,
+    }
     task |= {"args": (lease.name, lease.fence, lease.errors), "kwargs": {}, "timeout": -1}
     return lease.name, SignedPackage.dumps(task)
 

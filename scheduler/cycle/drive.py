@@ -1,59 +1,47 @@
 """Drive: one pass for one resource. Read what changed, then launch, cancel and release."""
 
-import base64
-from dataclasses import dataclass, field
-from datetime import datetime, timedelta
+import logging
+import time
 from typing import cast
 
 from django.conf import settings
 from django.utils import timezone
 
-from providers.interface import Fenced, Provider, ProviderError, Report
-from providers.runner.folder import LOGS
-from providers.runner.protocol import Hold, Record
+from providers.batch.jobs import QueueReport
+from providers.batch.provider import Batch
+from providers.interface import Fenced, Provider, ProviderError
+from providers.runner.protocol import Hold
 from scheduler.actions import inspect, settle
 from scheduler.actions.snapshot import read_node
+from scheduler.cycle import status
 from scheduler.cycle.launch import offers
 from scheduler.cycle.lease import Lease
-from scheduler.models import Attempt, Event, File, Outcome, Phase, Resource, State
-from scheduler.models.attempts import Stop
-from scheduler.models.passes import PLAN, TRANSFER, bell_path, pass_name, wake
-from scheduler.models.rows import insert_rows, update_rows
-from scheduler.models.transitions import Moves, moving
+from scheduler.cycle.queueing import Queueing
+from scheduler.cycle.reconcile import Orders, Reconciler
+from scheduler.models import Attempt, Event, Outcome, Resource
+from scheduler.models.passes import DRIVE, PLAN, bell_path, wake
+from scheduler.models.transitions import moving
 from scheduler.models.writing import on_postgresql
 from scheduler.planning.placement import whole
-from scheduler.storage import files
-from scheduler.storage.outputs import stored_name
+from scheduler.planning.terms import clause
+from scheduler.problems import unknown
+
+log = logging.getLogger(__name__)
 
 IDLE_SECONDS = 60.0
-INSPECT_EVERY = timedelta(minutes=10)
-LONGEST_WAIT = timedelta(seconds=6)  # at a runner; then the task comes back to be planned anew
-
-
-@dataclass
-class Orders:
-    """What to tell the resource, once the pass's changes are committed."""
-
-    launch: list[Attempt] = field(default_factory=list)
-    withdraw: list[str] = field(default_factory=list)
-    cancel: list[str] = field(default_factory=list)
-    release: list[str] = field(default_factory=list)
+QUICKEST_SECONDS = 0.1
 
 
 def drive(lease: Lease, resource: Resource) -> float:
-    if on_postgresql() and not _is_ours(lease, resource):
+    if not _claim(lease, resource):
         return 0
-    provider = resource.connect(lease.fence, (str(bell_path()), f"{lease.name}\n"))
+    provider = resource.connect(lease.fence, (str(bell_path()), f"{lease.name}\n"), DRIVE)
     try:
-        if not resource.inspected_at or timezone.now() - resource.inspected_at > INSPECT_EVERY:
+        if not resource.inspected_at:
             inspection = provider.inspect()
             with lease.writing():
                 inspect.record(resource, inspection)
-        report = provider.poll()
-        with lease.writing(), moving() as move:
-            _note_problem(resource, report.problem)
-            orders = _Reconciler(resource, provider, report, move).run()
-        _send(provider, resource, orders)
+        return _round(lease, resource, provider)
     except Fenced as fenced:
         # If the lease is still ours, the database is an older copy: its attempts may have run.
         with lease.writing():
@@ -67,17 +55,60 @@ def drive(lease: Lease, resource: Resource) -> float:
             unsent = Attempt.objects.active().filter(resource=resource, journal="")
             settle.without_record(list(unsent.with_tasks()), Outcome.WITHDRAWN, move)
         raise
-    if report.waiting or orders.launch or report.problem:
-        return min(provider.settings.poll_seconds, 1)
-    return provider.settings.poll_seconds if resource.busy else IDLE_SECONDS
 
 
-def _is_ours(lease: Lease, resource: Resource) -> bool:
-    if not resource.host:
+def _round(lease: Lease, resource: Resource, provider: Provider) -> float:
+    listing = status.ask(lease, resource, provider) if isinstance(provider, Batch) else None
+    began = time.monotonic()
+    report, cluster = provider.poll(), None
+    took = time.monotonic() - began
+    with lease.writing(), moving() as move:
+        _note_problem(
+            resource, report.problem or resource.status_problem or _missing_queue(resource)
+        )
+        if isinstance(provider, Batch):
+            cluster = Queueing(resource, provider, cast(QueueReport, report), listing, move.now)
+            report = cluster.read()
+        grace = provider.settings.grace_seconds
+        orders = Reconciler(resource, report, grace, move).run(cluster.untouched if cluster else ())
+        if cluster:
+            cluster.prepare(orders.launch, resource.problem)
+            orders.release = [name for name in orders.release if name in cluster.in_pilots]
+        news = move.tasks or orders.launch or orders.cancel or (cluster and cluster.has_news)
+        if news and resource.is_remote:
+            resource.news_at = move.now
+            Resource.objects.filter(pk=resource.pk).update(news_at=move.now)
+    _send(provider, resource, orders, cluster)
+    poll_seconds = provider.settings.poll_seconds
+    if not (resource.busy or report.ended or resource.problem or (cluster and cluster.report.jobs)):
+        return IDLE_SECONDS
+    if not resource.is_remote:
+        return (
+            min(poll_seconds, 1)
+            if report.waiting or orders.launch or report.problem
+            else poll_seconds
+        )
+    # Its runners cannot ring us, so we look the sooner the more lately something has happened.
+    quiet = (timezone.now() - (resource.news_at or timezone.now())).total_seconds()
+    again_in = min(max(quiet / 4, QUICKEST_SECONDS, min(took, 1) * 2), poll_seconds)
+    until_status = status.seconds_until_due(resource, poll_seconds) if cluster else 0
+    return min(again_in, until_status) if until_status > 0 else again_in
+
+
+def _claim(lease: Lease, resource: Resource) -> bool:
+    if on_postgresql() and not resource.host:
         with lease.writing():
             Resource.objects.filter(pk=resource.pk, host="").update(host=settings.HOST_NAME)
         resource.refresh_from_db()
-    return bool(resource.host == settings.HOST_NAME)
+    return resource.driven_here
+
+
+def _missing_queue(resource: Resource) -> str:
+    queue = resource.settings.get("queue")
+    if queue and resource.queues and queue not in resource.queues:
+        words = clause(unknown("queue", queue, resource.queues))
+        return f"an admin must correct its setting `queue`: {words}"
+    return ""
 
 
 def _note_problem(resource: Resource, problem: str) -> None:
@@ -85,6 +116,7 @@ def _note_problem(resource: Resource, problem: str) -> None:
         Resource.objects.filter(pk=resource.pk).update(problem=problem)
         if not (problem and resource.problem):
             state = "down" if problem else "up"
+            log.warning("The resource %s is %s%s", resource, state, problem and f": {problem}")
             Event.objects.create(
                 kind="resource", resource=resource.name, state=state, at=timezone.now()
             )
@@ -92,119 +124,17 @@ def _note_problem(resource: Resource, problem: str) -> None:
         wake(PLAN)
 
 
-def _send(provider: Provider, resource: Resource, orders: Orders) -> None:
+def _send(provider: Provider, resource: Resource, orders: Orders, cluster: Queueing | None) -> None:
+    if cluster:
+        cluster.send_first()
     if orders.cancel:
         provider.cancel(orders.cancel)
     if orders.withdraw:
         provider.withdraw(orders.withdraw)
-    if orders.launch:
+    if cluster:
+        cluster.launch(offers(orders.launch))
+    elif orders.launch:
         nodes = [cast(Hold, vars(whole(read_node(row)))) for row in resource.nodes.all()]
         provider.launch(offers(orders.launch), nodes)
     if orders.release:
         provider.release(orders.release)
-
-
-class _Reconciler:
-    """Compares our open attempts with what the resource holds, inside one transaction."""
-
-    def __init__(self, resource: Resource, provider: Provider, report: Report, move: Moves) -> None:
-        self.resource, self.report, self.move = resource, report, move
-        self.grace = timedelta(seconds=provider.settings.grace_seconds)
-        self.orders = Orders()
-
-    def run(self) -> Orders:
-        report, orders = self.report, self.orders
-        rows = Attempt.objects.open().filter(resource=self.resource)
-        news, absent, open_names = [], [], set()
-        for id_, name, phase, stop, at in rows.values_list(
-            "id", "name", "phase", "stop", "created_at"
-        ):
-            open_names.add(name)
-            if phase == Phase.COLLECTING:
-                continue
-            if name in report.ended or (name in report.running and phase == Phase.PLANNED):
-                news.append(id_)
-            elif name not in report.running and name not in report.waiting:
-                absent.append(id_)
-            if name in report.running or name in report.waiting:
-                if stop == Stop.CANCEL:
-                    orders.cancel.append(name)
-                elif name in report.waiting and (stop or self.move.now - at > LONGEST_WAIT):
-                    orders.withdraw.append(name)
-        if news:
-            self._take_news(list(Attempt.objects.with_tasks().in_bulk(news).values()))
-        self._look_after(list(Attempt.objects.in_bulk(absent).values()))
-        # A name that the database does not know keeps its folder: it may hold the only copy.
-        others = list({*report.ended, *report.running, *report.waiting} - open_names)[:10_000]
-        if others:
-            closed = Attempt.objects.filter(name__in=others, phase=Phase.CLOSED)
-            for name in closed.values_list("name", flat=True):
-                (orders.release if name in report.ended else orders.cancel).append(name)
-        return orders
-
-    def _moment(self, theirs: float, earliest: datetime) -> datetime:
-        """A moment on the resource's clock, as an age, so that the two clocks need not agree."""
-        return max(self.move.now - timedelta(seconds=max(self.report.now - theirs, 0)), earliest)
-
-    def _take_news(self, attempts: list[Attempt]) -> None:
-        endings: list[tuple[Attempt, settle.Ending]] = []
-        outputs: list[File] = []
-        for attempt in attempts:
-            record = self.report.ended.get(attempt.name) or self.report.running[attempt.name]
-            if "started" in record and attempt.phase == Phase.PLANNED:
-                self._started(attempt, record)
-            if attempt.name not in self.report.ended:
-                continue
-            attempt.ended_at = self._moment(
-                record["ended"], attempt.started_at or attempt.created_at
-            )
-            attempt.record = {key: value for key, value in record.items() if key != "files"}
-            attempt.phase = Phase.COLLECTING
-            if "files" in record or "started" not in record:
-                small = _small_files(attempt, record)
-                outputs += small.values()
-                endings.append((attempt, settle.read_ending(attempt, small)))
-                self.orders.release.append(attempt.name)
-        insert_rows(outputs)
-        settle.settle(endings, self.move)
-        update_rows([a for a in attempts if a.phase != Phase.CLOSED], settle.SAVED)
-        if collecting := [a.task for a in attempts if a.phase == Phase.COLLECTING]:
-            for task in collecting:
-                task.reason_code, task.reason = "storing_outputs", "Its outputs are being stored."
-            update_rows(collecting, ["reason_code", "reason"])
-            wake(PLAN, pass_name(TRANSFER, self.resource.pk))
-
-    def _started(self, attempt: Attempt, record: Record) -> None:
-        attempt.phase, attempt.ahead_seconds = Phase.RUNNING, None
-        attempt.started_at = self._moment(record["started"], attempt.created_at)
-        task = attempt.task
-        why = (task.reason_code, task.reason) if attempt.stop == Stop.CANCEL else ("", "")
-        self.move(task, State.RUNNING, *why, at=attempt.started_at)
-
-    def _look_after(self, absent: list[Attempt]) -> None:
-        """Send, take back or give up the attempts that the resource does not hold."""
-        now, journal = self.move.now, self.report.journal
-        unwanted, missing = [], []
-        for attempt in absent:
-            if attempt.journal not in ("", journal) or attempt.phase == Phase.RUNNING:
-                attempt.missing_since = attempt.missing_since or now
-                missing.append(attempt)
-            elif attempt.stop or self.report.problem:
-                unwanted.append(attempt)
-            else:
-                self.orders.launch.append(attempt)
-        settle.without_record(unwanted, Outcome.WITHDRAWN, self.move)
-        update_rows(missing, ["missing_since"])
-        lost = [a for a in missing if a.missing_since and now - a.missing_since >= self.grace]
-        settle.without_record(lost, Outcome.LOST, self.move)
-        if sending := [attempt.pk for attempt in self.orders.launch]:
-            Attempt.objects.filter(pk__in=sending).update(journal=journal, sent_at=now)
-
-
-def _small_files(attempt: Attempt, record: Record) -> dict[str, File]:
-    small = {}
-    for path, data in record.get("files", {}).items():
-        if data or path not in LOGS:  # an empty log needs no row
-            small[path] = files.store([base64.b64decode(data)], stored_name(path))
-            small[path].attempt_id = attempt.pk
-    return small

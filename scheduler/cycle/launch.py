@@ -3,31 +3,34 @@
 import base64
 import secrets
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 
+from providers.batch.dialect import Request
 from providers.runner.protocol import INLINE_BYTES, Input, Offer
 from scheduler.actions.inputs import values_of
 from scheduler.catalog import commands, results, sizing
 from scheduler.catalog.templates import TemplateFailed, Values, render
 from scheduler.models import (
-    Allocation,
     Attempt,
     Estimation,
     File,
     Installation,
-    Priority,
+    Job,
     State,
     Task,
     TaskInput,
 )
-from scheduler.models.passes import DRIVE, pass_name, wake
+from scheduler.models.passes import DRIVE, SEND, pass_name, wake
 from scheduler.models.rows import insert_rows
+from scheduler.models.tasks import RANK
 from scheduler.models.transitions import moving
 from scheduler.planning.options import Option
-from scheduler.planning.placement import whole
+from scheduler.planning.packing import NewPilot
+from scheduler.planning.placement import UNKNOWN_MEMORY_MB, whole
 from scheduler.planning.planner import Decision
+from scheduler.planning.site import Resource
 from scheduler.storage import files
 
 UNKNOWN_MB_PER_CORE = 1000  # what a program is told on a node whose memory is not known
@@ -45,6 +48,8 @@ def create_attempts(decisions: Sequence[Decision], planning_seconds: float) -> b
         {d.option.terms.installation.id for d in decisions}
     )
     made: list[tuple[Attempt, Option]] = []
+    pilots = {decision.option.resource.pilot for decision in decisions} - {""}
+    jobs = {job.name: job.pk for job in Job.objects.filter(ours=True, name__in=pilots).only("name")}
     with moving() as move:
         for decision in decisions:
             task, option = tasks[decision.task], decision.option
@@ -54,16 +59,53 @@ def create_attempts(decisions: Sequence[Decision], planning_seconds: float) -> b
             except (TemplateFailed, OSError, ValueError) as error:
                 move(task, State.FAILED, "bad_command", f"Its command cannot be built: {error}.")
                 continue
-            launch["rank"] = [-Priority.values.index(task.priority), bool(decision.ahead_seconds)]
+            launch["rank"] = [-RANK[task.priority], bool(decision.ahead_seconds)]
             launch["kin"] = f"{task.lane_id} {task.project_id}" if decision.ahead_seconds else None
             launch["planning"] = planning_seconds / len(decisions)
-            made.append((_attempt(task, decision, launch, move.now), option))
+            launch["job"], launch["seconds"] = option.resource.pilot, option.resource.pilot_needs
+            launch["packed"] = bool(option.resource.pilot)
+            if decision.request:
+                job = _job(
+                    option.resource, decision.request, launch["holds"][0], decision.needs_seconds
+                )
+                job.spread = option.spread
+                job.save()
+                launch["job"], jobs[job.name] = job.name, job.pk
+            attempt = _attempt(task, decision, launch, move.now)
+            attempt.job_id = jobs.get(launch["job"])
+            attempt.inputs_due = option.resource.remote and not launch["inline"]
+            made.append((attempt, option))
             move(task, State.SCHEDULED, "starting", f"Starting on {option.resource.name}.")
     insert_rows([attempt for attempt, _ in made])
-    insert_rows(row for attempt, _ in made for row in _allocations(attempt))
+    insert_rows(row for attempt, _ in made for row in attempt.new_allocations())
     insert_rows(_estimation(*each) for each in made if each[1].seconds is not None)
     wake(*{pass_name(DRIVE, option.resource.id) for _, option in made})
+    wake(*{pass_name(SEND, attempt.resource_id) for attempt, _ in made if attempt.inputs_due})
     return len(made) == len(decisions)
+
+
+def create_pilots(pilots: Sequence[NewPilot]) -> None:
+    for pilot in pilots:
+        job = _job(pilot.resource, pilot.request, vars(pilot.size), pilot.needs_seconds)
+        job.pool, job.lane_id, job.kept = pilot.pool, pilot.lane, pilot.kept
+        job.save()
+    wake(*{pass_name(DRIVE, pilot.resource.id) for pilot in pilots})
+
+
+def _job(resource: Resource, request: Request, size: dict[str, Any], needs_seconds: float) -> Job:
+    name = f"jf{secrets.token_hex(7)}"[:15]  # the most that every batch system takes
+    return Job(
+        resource_id=resource.id,
+        resource_name=resource.name,
+        name=name,
+        ours=True,
+        queue=request.queue,
+        cores=sum(request.cores),
+        wall_time=request.wall_time,
+        request=vars(request) | {"name": name},
+        size=size,
+        needs_seconds=needs_seconds,
+    )
 
 
 def _attempt(task: Task, decision: Decision, launch: dict[str, Any], now: datetime) -> Attempt:
@@ -83,13 +125,6 @@ def _attempt(task: Task, decision: Decision, launch: dict[str, Any], now: dateti
         ahead_seconds=decision.ahead_seconds,
         created_at=now,
     )
-
-
-def _allocations(attempt: Attempt) -> Iterator[Allocation]:
-    for hold, cores in zip(attempt.launch["holds"], attempt.launch["cores"], strict=True):
-        yield Allocation.new(
-            attempt_id=attempt.pk, **{**hold, "cores": cores}, held_cores=hold["cores"]
-        )
 
 
 def _estimation(attempt: Attempt, option: Option) -> Estimation:
@@ -114,11 +149,17 @@ def _launch(
     asked = values_of(task, spec, inputs)
     grant = {"cores": option.cores, "nodes": len(placed), "memory_mb": reserved or fair}
     values = asked | grant | {"program": installed.program}
-    staged, edits = _working_copies(task, inputs, values)
+    copies, edits = _working_copies(task, inputs, values)
+    staged = [{"path": p, "file": f.pk, "sha256": f.sha256} for p, f in copies.items()]
+    # A batch system keeps a job within the memory that it gave it.
+    room = (
+        UNKNOWN_MEMORY_MB if option.resource.batch else sum(whole(n).memory_mb for _, n in placed)
+    )
     return {
         "commands": commands.build(spec, installed, values),
         "env": commands.environment(spec, installed, values) | {"JOBFERRY_TASK": str(task.pk)},
         "inputs": staged,
+        "inline": sum(file.size for file in copies.values()) <= INLINE_BYTES,
         "edits": edits,
         "slots": asked["inputs"],
         "cores": [share.cores for share in option.shares],
@@ -131,7 +172,7 @@ def _launch(
             "needed": results.wanted_files(spec, asked),
         },
         "wall_time": task.wall_time,
-        "memory_mb": reserved or sum(whole(node).memory_mb for _, node in placed),
+        "memory_mb": reserved or room,
         "large_stack": spec.large_stack,
         "programs": commands.programs(spec, installed, task.method),
         "readable": [*installation.readable, *commands.search_folders(installed)],
@@ -140,8 +181,8 @@ def _launch(
 
 def _working_copies(
     task: Task, inputs: list[TaskInput], values: Values
-) -> tuple[list[dict[str, Any]], list[dict[str, str]]]:
-    """Each file for the task's folder with its checksum, and the lines changed to fit the grant."""
+) -> tuple[dict[str, File], list[dict[str, str]]]:
+    """Each file for the task's folder, and the lines changed to fit the grant."""
     copies: dict[str, File] = {}
     edits: list[dict[str, str]] = []
     for entry in inputs:
@@ -159,7 +200,7 @@ def _working_copies(
     for file in copies.values():
         if file.pk is None:
             file.save()
-    return [{"path": p, "file": f.pk, "sha256": f.sha256} for p, f in copies.items()], edits
+    return copies, edits
 
 
 def offers(attempts: Sequence[Attempt]) -> list[Offer]:
@@ -170,8 +211,7 @@ def offers(attempts: Sequence[Attempt]) -> list[Offer]:
     for attempt in attempts:
         offer = {key: attempt.launch.get(key) for key in Offer.__annotations__}
         wanted = {entry["path"]: stored[entry["file"]] for entry in attempt.launch["inputs"]}
-        inline = sum(file.size for file in wanted.values()) <= INLINE_BYTES
-        inputs = [_input(path, file, inline) for path, file in wanted.items()]
+        inputs = [_input(path, file, attempt.launch["inline"]) for path, file in wanted.items()]
         rank = [*attempt.launch["rank"], attempt.pk]
         made.append(offer | {"name": attempt.name, "inputs": inputs, "rank": rank})
     return made

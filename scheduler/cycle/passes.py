@@ -1,18 +1,23 @@
 """The django-q task: one pass, over many of our tasks."""
 
 import logging
+import threading
 from collections.abc import Callable
 from contextlib import nullcontext
+
+from django.db import connection
 
 from providers.interface import ProviderError
 from scheduler.cycle.drive import drive
 from scheduler.cycle.fetch import fetch
 from scheduler.cycle.lease import Lease, LeaseLost
 from scheduler.cycle.plan import plan
+from scheduler.cycle.send import send
 from scheduler.cycle.tidy import tidy
 from scheduler.cycle.transfer import transfer
+from scheduler.cycle.watch import watch
 from scheduler.models import Resource
-from scheduler.models.passes import DRIVE, FETCH, PLAN, TIDY, TRANSFER
+from scheduler.models.passes import DRIVE, FETCH, PLAN, SEND, TIDY, TRANSFER, WATCH
 
 log = logging.getLogger(__name__)
 
@@ -20,18 +25,35 @@ LONGEST_BACK_OFF = 30
 
 # Each gives the seconds until it should run again, if nothing wakes it.
 _OF_THE_SITE: dict[str, Callable[[Lease], float]] = {PLAN: plan, FETCH: fetch, TIDY: tidy}
-_OF_A_RESOURCE: dict[str, Callable[[Lease, Resource], float]] = {DRIVE: drive, TRANSFER: transfer}
+_OF_A_RESOURCE: dict[str, Callable[[Lease, Resource], float]] = {
+    DRIVE: drive,
+    SEND: send,
+    TRANSFER: transfer,
+    WATCH: watch,
+}
 
 
 def is_slow(name: str) -> bool:
-    return name.startswith((TRANSFER, FETCH, TIDY))
+    return name.startswith((TRANSFER, FETCH, TIDY, WATCH))
 
 
-def run_pass(name: str, fence: int, errors: int) -> None:
+def run_aside(name: str, fence: int, errors: int) -> None:
+    """In a thread, so that a resource that hangs takes no worker from the others."""
+
+    def run() -> None:
+        try:
+            run_pass(name, fence, errors, remote=True)
+        finally:
+            connection.close()
+
+    threading.Thread(target=run, daemon=True).start()
+
+
+def run_pass(name: str, fence: int, errors: int, remote: bool = False) -> None:
     lease = Lease(name, fence, errors)
     kind, _, resource_id = name.partition(":")
     try:
-        with lease.kept_alive() if is_slow(name) else nullcontext():
+        with lease.kept_alive() if remote or is_slow(name) else nullcontext():
             if not resource_id:
                 lease.release(_OF_THE_SITE[kind](lease))
             elif resource := Resource.objects.filter(pk=resource_id).first():
@@ -41,4 +63,5 @@ def run_pass(name: str, fence: int, errors: int) -> None:
     except Exception as error:
         expected = isinstance(error, ProviderError | OSError)
         log.warning("The pass %s failed: %s", name, error, exc_info=not expected)
-        lease.release(min(0.25 * 2 ** min(errors, 10), LONGEST_BACK_OFF), failed=True)
+        first, longest = (5, 10 * LONGEST_BACK_OFF) if kind == WATCH else (0.25, LONGEST_BACK_OFF)
+        lease.release(min(first * 2 ** min(errors, 10), longest), failed=True)

@@ -4,23 +4,27 @@ import time
 from collections import Counter
 from collections.abc import Iterator
 from datetime import datetime, timedelta
+from functools import cache
 
 from django.db.models import Min, OuterRef, Subquery
 from django.utils import timezone
 
 from scheduler.actions import lanes
 from scheduler.actions.snapshot import read_held, read_person, read_site
-from scheduler.cycle.launch import create_attempts
+from scheduler.cycle.launch import create_attempts, create_pilots
 from scheduler.cycle.lease import Lease
-from scheduler.models import Lane, Priority, State, Task
+from scheduler.models import Downtime, Lane, State, Task
 from scheduler.models.rows import update_rows
+from scheduler.models.tasks import RANK
 from scheduler.planning import planner
+from scheduler.planning import site as planning
+from scheduler.planning.packing import SCOUT_SECONDS
 
 IDLE_SECONDS = 30.0
 TURN_SECONDS = 0.04  # between full passes, so that drive can send what the last one decided
 MOST_ADMITTED = 2000
 MOST_LANES = 100  # of one person in one pass
-_RANK = {name: rank for rank, name in enumerate(Priority.values)}
+MOST_COUNTED = 20_000  # of a lane's tasks, to size its pilots
 RECENT = timedelta(seconds=3)  # a lane's tasks count as short only while they keep finishing
 
 
@@ -40,11 +44,24 @@ def plan(lease: Lease) -> float:
         made = planner.plan(site, waiting, read_held(), now.timestamp())
         if not create_attempts(made.decisions, time.perf_counter() - began):
             again_in = 0  # some failed, and left their room unused
+        create_pilots(made.pilots)
+        again_in = min(again_in, _until_waits_end(made, now))
         changed = [row for row in rows if made.waits.get(row.pk, _why(row)) != _why(row)]
         for row in changed:
             row.reason_code, row.reason = made.waits[row.pk]
         update_rows(changed, ["reason_code", "reason"])
     return TURN_SECONDS if len(made.decisions) == planner.MOST_DECISIONS else again_in
+
+
+def _until_waits_end(made: planner.Plan, now: datetime) -> float:
+    """Some waits end by the clock, and so wake no pass."""
+    codes, seconds = {code for code, _ in made.waits.values()}, [IDLE_SECONDS]
+    if "waiting_for_pilot" in codes:
+        seconds.append(SCOUT_SECONDS / 2)
+    if "downtime" in codes:
+        ends = Downtime.objects.ahead().values_list("ends_at", flat=True)
+        seconds += ((end - now).total_seconds() for end in ends)
+    return min(seconds)
 
 
 def _why(row: Lane) -> tuple[str, str]:
@@ -75,7 +92,7 @@ def _waiting_lanes() -> list[Lane]:
     heads = waiting.values_list("head", "priority", "owner", "id")
     taken: Counter[int] = Counter()
     first = []
-    for _, _, owner, lane in sorted(heads, key=lambda row: (-_RANK[row[1]], row[0])):
+    for _, _, owner, lane in sorted(heads, key=lambda row: (-RANK[row[1]], row[0])):
         taken[owner] += 1
         if taken[owner] <= MOST_LANES:
             first.append(lane)
@@ -88,16 +105,19 @@ def _waiting_lanes() -> list[Lane]:
     return list(rows.select_related("owner").prefetch_related("owner__groups"))
 
 
-def _lane(row: Lane, now: datetime) -> planner.Lane:
+def _lane(row: Lane, now: datetime) -> planning.Lane:
     recent = row.recent_at is not None and now - row.recent_at < RECENT
-    return planner.Lane(
+    return planning.Lane(
         id=row.pk,
         demand=lanes.stored_demand(row),
         person=read_person(row.owner),
         tasks=_queue(row.pk, vars(row)["head"]),
-        priority=_RANK[row.priority],
+        priority=RANK[row.priority],
         waiting_since=vars(row)["head_since"].timestamp(),
         recent_seconds=row.recent_seconds if recent else None,
+        usual_seconds=row.recent_seconds,
+        count=cache(Task.objects.filter(state=State.QUEUED, lane=row.pk)[:MOST_COUNTED].count),
+        packable=row.packable,
     )
 
 

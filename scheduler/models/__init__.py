@@ -5,11 +5,13 @@ from scheduler.models.accounts import IdempotencyKey, Token, User
 from scheduler.models.attempts import Allocation, Attempt, Outcome, Phase
 from scheduler.models.events import Event
 from scheduler.models.files import File, TaskInput
+from scheduler.models.jobs import Job, JobState
 from scheduler.models.limits import LaunchRule, PackLimit
 from scheduler.models.measurements import Estimation, Sample, TimeMeasurement
+from scheduler.models.nodes import Downtime, Node
 from scheduler.models.packages import Definition, Installation, Package, Seed
 from scheduler.models.passes import Pass
-from scheduler.models.resources import Credential, Job, Node, Resource
+from scheduler.models.resources import Credential, Resource
 from scheduler.models.tasks import Lane, Priority, State, Task, Workflow
 
 __all__ = [
@@ -17,12 +19,14 @@ __all__ = [
     "Attempt",
     "Credential",
     "Definition",
+    "Downtime",
     "Estimation",
     "Event",
     "File",
     "IdempotencyKey",
     "Installation",
     "Job",
+    "JobState",
     "Lane",
     "LaunchRule",
     "Node",

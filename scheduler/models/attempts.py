@@ -1,10 +1,12 @@
+from collections.abc import Iterator
 from typing import Self
 
 from django.db import models
 from django.db.models import Q
 
 from scheduler.catalog.commands import without_setup
-from scheduler.models.resources import Job, Resource
+from scheduler.models.jobs import Job
+from scheduler.models.resources import Resource
 from scheduler.models.rows import Row
 from scheduler.models.tasks import Task
 
@@ -61,7 +63,7 @@ class Attempt(Row):
     )
     resource_name = models.CharField(max_length=100)
     job = models.ForeignKey(
-        Job, models.SET_NULL, null=True, db_index=False, related_name="attempts"
+        Job, models.DO_NOTHING, null=True, db_index=False, related_name="attempts"
     )
     version = models.CharField(max_length=100, blank=True)
     cores = models.PositiveIntegerField()
@@ -70,6 +72,7 @@ class Attempt(Row):
     ahead_seconds = models.FloatField(null=True, help_text="Set while it waits ahead of time.")
 
     phase = models.CharField(max_length=10, choices=Phase, default=Phase.PLANNED)
+    inputs_due = models.BooleanField(default=False, help_text="They have yet to be sent.")
     stop = models.CharField(max_length=10, choices=Stop, blank=True)
     journal = models.CharField(max_length=32, blank=True, help_text="Stored before it is sent.")
     record = models.JSONField(default=dict, help_text="The runner's exit record.")
@@ -85,7 +88,10 @@ class Attempt(Row):
 
     class Meta:
         ordering = ["id"]
-        indexes = [models.Index(fields=["phase", "resource"], name="open_attempts")]
+        indexes = [
+            models.Index(fields=["phase", "resource"], name="open_attempts"),
+            models.Index("job", condition=Q(job__isnull=False), name="attempts_by_job"),
+        ]
         constraints = [
             models.UniqueConstraint("name", name="one_attempt_for_each_name"),
             models.UniqueConstraint("task", "number", name="one_attempt_for_each_number"),
@@ -101,6 +107,18 @@ class Attempt(Row):
     def commands(self) -> list[list[str]]:
         """As users may see them: an installation's set-up lines can hold secrets."""
         return [without_setup(command["argv"]) for command in self.launch["commands"]]
+
+    @property
+    def address(self) -> str:
+        """Where its resource keeps its files."""
+        job = self.launch.get("job")
+        return f"{job}/{self.name}" if job else self.name
+
+    def new_allocations(self) -> Iterator["Allocation"]:
+        for hold, cores in zip(self.launch["holds"], self.launch["cores"], strict=True):
+            yield Allocation.new(
+                attempt_id=self.pk, **{**hold, "cores": cores}, held_cores=hold["cores"]
+            )
 
     @property
     def exit_code(self) -> int | None:

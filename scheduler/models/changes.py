@@ -3,12 +3,16 @@
 from typing import Any
 
 from django.db.models.signals import post_delete, post_save, pre_delete
+from django.utils import timezone
 
 from scheduler.models.attempts import Attempt, Phase, Stop
+from scheduler.models.jobs import Job
 from scheduler.models.limits import LaunchRule, PackLimit
+from scheduler.models.nodes import Downtime, Node
 from scheduler.models.packages import Installation, Package
-from scheduler.models.passes import DRIVE, PLAN, TRANSFER, Pass, pass_name, wake
-from scheduler.models.resources import Node, Resource
+from scheduler.models.passes import DRIVE, OF_A_RESOURCE, PLAN, Pass, pass_name, wake
+from scheduler.models.resources import Resource
+from scheduler.models.tasks import Lane
 from scheduler.problems import Conflict
 
 
@@ -17,13 +21,17 @@ def _catalog_changed(instance: Any, **_: Any) -> None:
     ahead = Attempt.objects.filter(phase=Phase.PLANNED, stop="", ahead_seconds__isnull=False)
     resources = set(ahead.values_list("resource", flat=True))
     ahead.update(stop=Stop.WITHDRAW)
+    resources.update(Job.objects.followed().values_list("resource", flat=True))
+    Job.objects.followed().filter(sent_at=None, stop_at=None).update(stop_at=timezone.now())
+    Lane.objects.filter(packable=False).update(packable=True)
     wake(PLAN, *(pass_name(DRIVE, each) for each in resources))
 
 
 def _resource_saved(instance: Resource, **_: Any) -> None:
-    names = [pass_name(kind, instance.pk) for kind in (DRIVE, TRANSFER)]
+    names = [pass_name(kind, instance.pk) for kind in OF_A_RESOURCE]
     rows = [Pass(name=name, resource=instance) for name in names]
     Pass.objects.bulk_create(rows, ignore_conflicts=True)
+    Pass.objects.filter(resource=instance).update(remote=instance.is_remote)
     wake(*names)
 
 
@@ -32,7 +40,7 @@ def _keep_busy_resource(instance: Resource, **_: Any) -> None:
         raise Conflict(f"Tasks are using {instance}. Disable it and let them end, then delete it.")
 
 
-for _model in (Package, Installation, PackLimit, LaunchRule, Resource, Node):
+for _model in (Package, Installation, PackLimit, LaunchRule, Resource, Node, Downtime):
     post_save.connect(_catalog_changed, _model)
     post_delete.connect(_catalog_changed, _model)
 post_save.connect(_resource_saved, Resource)

@@ -10,8 +10,9 @@ from django.db.models.functions import Lower
 from scheduler.catalog import commands, package, templates
 from scheduler.models.checks import NAME, checking, typed
 from scheduler.models.fields import ExactJSONField
+from scheduler.models.nodes import check_node_names
 from scheduler.models.resources import Resource
-from scheduler.problems import parse, unknown
+from scheduler.problems import parse
 
 
 def digest_of(data: Any) -> str:
@@ -117,12 +118,7 @@ class Installation(models.Model):
                 templates.check(word, commands.LAUNCHER_VARIABLES)
         if any(path[:1] != "/" for path in typed(self, "readable", list[str], '["/opt/basis"]')):
             raise ValidationError({"readable": "Give absolute paths."})
-        known = list(
-            Resource.objects.filter(pk=self.resource_id).values_list("nodes__name", flat=True)
-        )
-        for name in typed(self, "nodes", list[str], '["n1", "n2"]'):
-            if any(known) and name not in known:
-                raise ValidationError({"nodes": unknown("node", name, known)})
+        check_node_names(self)
 
     @cached_property
     def installed(self) -> commands.Installed:

@@ -11,7 +11,7 @@ from scheduler.models.resources import Resource
 from scheduler.models.writing import on_postgresql
 
 PLAN, FETCH, TIDY = "plan", "fetch", "tidy"
-DRIVE, TRANSFER = "drive", "transfer"  # one of each for every resource
+OF_A_RESOURCE = DRIVE, SEND, TRANSFER, WATCH = "drive", "send", "transfer", "watch"
 CHANNEL = "jobferry"
 
 
@@ -20,6 +20,7 @@ class Pass(models.Model):
 
     name = models.CharField(max_length=50, primary_key=True)
     resource = models.ForeignKey(Resource, models.CASCADE, null=True, related_name="+")
+    remote = models.BooleanField(default=False, help_text="It may wait long for its resource.")
     due_at = models.FloatField(default=0)
     holder = models.CharField(max_length=300, blank=True)
     lease_until = models.FloatField(default=0)

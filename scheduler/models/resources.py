@@ -1,16 +1,19 @@
 import uuid
+from pathlib import Path
 
 from django.conf import settings as server
 from django.contrib.auth.models import Group
 from django.core.exceptions import ValidationError
-from django.core.validators import MinValueValidator
 from django.db import models
 from django.db.models.functions import Lower
 
-from providers.interface import Context, Provider, kinds
+from providers.batch.settings import BatchSettings
+from providers.interface import LOOK, Context, Provider
+from providers.registry import kinds
 from providers.runner.sandbox import PROTECTIONS
-from scheduler.models.checks import A_MILLION, NAME, checking, typed
-from scheduler.models.fields import SoftwareField
+from providers.transports.ssh import Connection, SshSettings
+from scheduler.models.checks import NAME, checking, typed
+from scheduler.models.writing import on_postgresql
 from scheduler.problems import parse, unknown
 
 
@@ -21,8 +24,12 @@ class Resource(models.Model):
     provider = models.CharField(max_length=50, default="direct")
     description = models.CharField(max_length=300, blank=True)
     enabled = models.BooleanField(default=True, help_text="Off: nothing new starts here.")
+    ssh = models.JSONField("SSH", default=dict, blank=True, help_text="Empty: on this machine.")
     workdir = models.CharField(
-        max_length=1000, blank=True, help_text="Where tasks run. Empty: in the data folder."
+        max_length=1000,
+        blank=True,
+        help_text="Where tasks run; all nodes must share it. Empty: in the data folder or, over "
+        "SSH, in the account's home.",
     )
     settings = models.JSONField(default=dict, blank=True)
     host = models.CharField(
@@ -36,15 +43,28 @@ class Resource(models.Model):
     trusted_groups = models.JSONField(
         default=list,
         blank=True,
-        help_text="Who may use it while it lacks a protection, besides superusers. The risk: "
-        "their tasks may then read or change other people's files, and the server's database "
-        "and keys, as the server's own account.",
+        help_text="Who may use it while it lacks a protection, or run tasks across a cluster's "
+        "nodes, besides superusers. The risk: their tasks may then do all that the account there "
+        "can, such as read other people's files or, on this machine, the database and keys.",
     )
     key = models.UUIDField(default=uuid.uuid4, editable=False)
     protections = models.JSONField(default=list, editable=False)
     memory_mb = models.PositiveIntegerField("memory (MB)", default=0, editable=False)
     inspected_at = models.DateTimeField(null=True, editable=False)
     problem = models.TextField(blank=True, editable=False)
+    news_at = models.DateTimeField(null=True, editable=False)  # polls slow down after this
+    checked = models.JSONField(default=dict, editable=False)  # what its last check found
+    # The rest is only for batch systems.
+    queues = models.JSONField(default=dict, editable=False)  # with each one's longest wall time
+    default_queue = models.CharField(max_length=255, blank=True, editable=False)
+    flavour = models.TextField(blank=True, editable=False)
+    other_nodes = models.JSONField(default=list, editable=False)  # its nodes that were not given
+    nodes_lack = models.JSONField(default=list, editable=False)  # protections, as jobs told
+    status_at = models.DateTimeField(null=True, editable=False)
+    status_errors = models.PositiveIntegerField(default=0, editable=False)  # in a row
+    status_problem = models.TextField(blank=True, editable=False)
+    put_off_at = models.DateTimeField(null=True, editable=False)
+    put_off = models.TextField(blank=True, editable=False)  # why it took no job then
 
     class Meta:
         ordering = ["id"]
@@ -67,6 +87,9 @@ class Resource(models.Model):
             self.settings = self.settings or {}
             checked = parse(kinds()[self.provider].settings_type, self.settings)
             self.settings = checked.model_dump(mode="json", exclude_unset=True)
+        with checking("ssh"):
+            given = self.ssh and parse(SshSettings, self.ssh)
+            self.ssh = given.model_dump(mode="json", exclude_unset=True) if given else {}
         if self.workdir and not self.workdir.startswith("/"):
             raise ValidationError({"workdir": "Give an absolute path."})
         known = list(Group.objects.values_list("name", flat=True))
@@ -74,90 +97,79 @@ class Resource(models.Model):
             for name in set(typed(self, field, list[str], '["chemistry"]')) - set(known):
                 raise ValidationError({field: unknown("group", name, known)})
         place = {"provider": self.provider, "workdir": self.workdir}
-        if self.busy and not Resource.objects.filter(pk=self.pk, **place).exists():
-            raise ValidationError("Tasks are using it. Disable it and let them end, then move it.")
+        stored = Resource.objects.filter(pk=self.pk, **place).first()
+        if stored is None or any(stored.ssh.get(k) != self.ssh.get(k) for k in ("host", "user")):
+            if self.busy:
+                raise ValidationError(
+                    "Tasks are using it. Disable it and let them end, then move it."
+                )
+            self.inspected_at, self.nodes_lack, self.problem = None, [], ""
 
     @property
     def busy(self) -> bool:
-        return self.pk is not None and self.attempts.open().exists()
+        return bool(self.pk) and (self.attempts.open().exists() or self.jobs.followed().exists())
+
+    @property
+    def has_queue(self) -> bool:
+        return self.provider in kinds() and kinds()[self.provider].has_queue
+
+    @property
+    def is_remote(self) -> bool:
+        """Whether it can be slow to answer, and cannot read the server's files."""
+        return bool(self.ssh) or self.has_queue
+
+    @property
+    def driven_here(self) -> bool:
+        return not on_postgresql() or self.host in ("", server.HOST_NAME)
+
+    @property
+    def batch_settings(self) -> BatchSettings:
+        settings = kinds()[self.provider].settings_type.model_validate(self.settings)
+        assert isinstance(settings, BatchSettings)
+        return settings
+
+    @property
+    def connection(self) -> Connection | None:
+        if not self.ssh:
+            return None
+        settings = SshSettings.model_validate(self.ssh)
+        return Connection(settings, Path(server.DATA, "ssh"), self.key.hex[:12], self.name)
 
     @property
     def missing_protections(self) -> list[str]:
         has = self.protections if self.settings.get("confine", True) is True else []
         return [name for name in PROTECTIONS if name not in has]
 
-    def connect(self, fence: int = 0, bell: tuple[str, str] | None = None) -> Provider:
-        others = Resource.objects.exclude(workdir="").values_list("workdir", "key")
-        context = Context(
+    def context(
+        self, fence: int = 0, bell: tuple[str, str] | None = None, line: str = LOOK
+    ) -> Context:
+        secrets = list(server.SECRET_FOLDERS)
+        for workdir, key, ssh in Resource.objects.values_list("workdir", "key", "ssh"):
+            secrets += [f"{workdir}/{key.hex[:12]}"] if workdir else []
+            logins = [ssh, *(each for each in ssh.get("jump", ()) if isinstance(each, dict))]
+            secrets += filter(None, (login.get("key_file") for login in logins))
+        return Context(
             key=self.key.hex[:12],
             settings=self.settings,
             workdir=self.workdir,
             data=server.DATA,
-            secrets=[*server.SECRET_FOLDERS, *(f"{path}/{key.hex[:12]}" for path, key in others)],
+            secrets=secrets,
             protections=self.protections,
             fence=fence,
             bell=bell,
+            ssh=self.connection,
+            line=line,
+            flavour=self.flavour,
         )
-        return kinds()[self.provider](context)
 
-
-class Node(models.Model):
-    """One machine of a resource."""
-
-    resource = models.ForeignKey(Resource, models.CASCADE, related_name="nodes")
-    name = models.CharField(max_length=100, validators=[NAME])
-    cores = models.PositiveIntegerField(validators=[MinValueValidator(1), A_MILLION])
-    memory_mb = models.PositiveIntegerField(
-        "memory (MB)", default=0, help_text="0: that of the machine."
-    )
-    gpus = models.PositiveIntegerField("GPUs", default=0, validators=[A_MILLION])
-    software = SoftwareField(max_length=2000, blank=True, help_text="Such as: linux, avx512")
-    rack = models.CharField(max_length=100, blank=True)
-    cloud = models.BooleanField(default=False, help_text="Off: on premises.")
-    enabled = models.BooleanField(default=True, help_text="Off: nothing new starts here.")
-    discovered = models.BooleanField(default=False, editable=False)
-
-    class Meta:
-        ordering = ["id"]
-        constraints = [
-            models.UniqueConstraint(
-                fields=["resource", "name"],
-                name="one_node_for_each_name",
-                violation_error_message="The resource has a node with this name.",
-            )
-        ]
-
-    def __str__(self) -> str:
-        return self.name
-
-    def clean(self) -> None:
-        # Only a person's edit comes through here, and discovery must not undo it.
-        size = {f: getattr(self, f) for f in ("name", "cores", "memory_mb", "gpus", "software")}
-        self.discovered = self.discovered and Node.objects.filter(pk=self.pk, **size).exists()
-
-
-class Job(models.Model):
-    """An entry in a resource's own queue, ours or not. `direct` has no queue, and so no jobs."""
-
-    resource = models.ForeignKey(Resource, models.CASCADE, db_index=False, related_name="jobs")
-    native_id = models.CharField(max_length=255)
-    submitted_at = models.DateTimeField()
-    owner = models.CharField(max_length=255, blank=True)
-    state = models.CharField(max_length=50)
-    pilot = models.BooleanField(default=False)
-
-    class Meta:
-        constraints = [
-            # A batch system uses an id again.
-            models.UniqueConstraint("resource", "native_id", "submitted_at", name="one_job")
-        ]
-
-    def __str__(self) -> str:
-        return self.native_id
+    def connect(
+        self, fence: int = 0, bell: tuple[str, str] | None = None, line: str = LOOK
+    ) -> Provider:
+        return kinds()[self.provider](self.context(fence, bell, line))
 
 
 class Credential(models.Model):
-    """A secret that opens a resource, for one user or for all. `direct` needs none."""
+    """A secret that opens a resource, for one user or for all."""
 
     resource = models.ForeignKey(Resource, models.CASCADE, related_name="credentials")
     user = models.ForeignKey("scheduler.User", models.CASCADE, null=True, related_name="+")

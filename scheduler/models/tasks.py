@@ -36,6 +36,9 @@ class Priority(models.TextChoices):
     URGENT = "urgent"
 
 
+RANK = {name: rank for rank, name in enumerate(Priority.values)}
+
+
 def visibility(user: User, path: str = "") -> Q:
     """The one rule for who sees work: its owner, who submitted it, its project, and superusers."""
     if user.is_superuser:
@@ -87,6 +90,7 @@ class Lane(models.Model):
     reason = models.TextField(blank=True)
     recent_seconds = models.FloatField(null=True)
     recent_at = models.DateTimeField(null=True)
+    packable = models.BooleanField(default=True, help_text="Off once a pilot for it has failed.")
 
     def __str__(self) -> str:
         return f"{self.demand['package']} for {self.owner}"
@@ -132,6 +136,8 @@ class Task(Work):
     attempt_count = models.PositiveIntegerField(default=0)
     failures = models.PositiveIntegerField(default=0, help_text="They use its retries.")
     faults = models.PositiveIntegerField(default=0, help_text="Not its own doing.")
+    requeues = models.PositiveIntegerField(default=0, help_text="After a failure or a fault.")
+    alone = models.BooleanField(default=False, help_text="A pilot's end has cut it off.")
     # The moments of the latest try. `ready_at` is empty while it is held or its inputs are fetched.
     waiting_since = models.DateTimeField()
     ready_at = models.DateTimeField(null=True)

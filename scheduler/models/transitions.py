@@ -24,7 +24,15 @@ NEXT: dict[str, set[str]] = {
 }
 _SAVED = (
     *("state", "reason_code", "reason", "results", "lane", "attempt_count", "failures", "faults"),
-    *("waiting_since", "ready_at", "scheduled_at", "started_at", "finished_at"),
+    *(
+        "requeues",
+        "alone",
+        "waiting_since",
+        "ready_at",
+        "scheduled_at",
+        "started_at",
+        "finished_at",
+    ),
 )
 
 

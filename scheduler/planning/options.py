@@ -1,13 +1,15 @@
 """Where a task could run, best first, and why not elsewhere. Quotes and the planner share this."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
 from scheduler.planning.placement import Share, cores_of, place, whole
 from scheduler.planning.site import Demand, Node, Person, Resource, Site
 from scheduler.planning.terms import Terms, count, terms_on
+
+UNKNOWN_SECONDS = 12 * 3600.0  # kept clear before a downtime, for a task of unknown length
 
 
 @dataclass(frozen=True)
@@ -16,6 +18,8 @@ class Option:
     terms: Terms
     shares: tuple[Share, ...]
     seconds: float | None
+    usable: Sequence[Node] = ()  # all the nodes on which its terms hold
+    spread: bool = False  # a batch system would start its ranks
 
     @property
     def cores(self) -> int:
@@ -49,24 +53,31 @@ class Load:
         held[2] += share.gpus
 
     def free(self, resource: Resource, node: Node) -> Share:
-        if resource.pause or not node.available:
+        if resource.pause or not node.in_service:
             return Share(node.name, 0)
-        size, (cores, memory_mb, gpus) = whole(node), self._held[resource.name, node.name]
+        size, (cores, memory_mb, gpus) = whole(node), self._held[resource.key, node.name]
         memory_left, gpus_left = max(size.memory_mb - memory_mb, 0), max(size.gpus - gpus, 0)
-        return Share(node.name, size.cores - cores, memory_left, gpus_left)
+        return Share(node.name, size.cores - node.busy_cores - cores, memory_left, gpus_left)
 
 
 class Prospects:
     """What the site could ever give one demand."""
 
-    def __init__(self, site: Site, demand: Demand, person: Person) -> None:
-        self.demand = demand
+    def __init__(
+        self, site: Site, demand: Demand, person: Person, seconds: float | None = None
+    ) -> None:
+        """`seconds` is how long it may be expected to take."""
+        self.demand, self.seconds = demand, demand.wall_time or seconds or UNKNOWN_SECONDS
         self.refused: dict[str, str] = {}
         self.undecided: list[str] = []  # resources whose nodes are not known yet
         self._fits: list[tuple[Resource, Terms, list[Node]]] = []
         for resource in site.resources:
             usable, reasons = terms_on(site, demand, person, resource)
-            fits = [(resource, t, nodes) for t, nodes in usable.items() if self._ever(t, nodes)]
+            fits = [
+                (resource, t, self._clear(nodes))
+                for t, nodes in usable.items()
+                if self._ever(t, nodes)
+            ]
             self._fits += fits
             if fits:
                 continue
@@ -75,6 +86,9 @@ class Prospects:
                 reasons = [resource.pause or "its nodes have not been discovered yet"]
             reasons = [self._too_small(*entry) for entry in usable.items()] + reasons
             self.refused[resource.name] = "; ".join(reasons[:3]) or "it has no nodes"
+
+    def _clear(self, nodes: list[Node]) -> list[Node]:
+        return [n if n.clear_seconds > self.seconds else replace(n, available=False) for n in nodes]
 
     def _ever(self, terms: Terms, nodes: list[Node]) -> bool:
         return bool(place(self.demand, terms, nodes, whole))
@@ -89,7 +103,7 @@ class Prospects:
         """The best option on each resource that has room."""
         best: dict[str, Option] = {}
         for option in sorted(self._options(free, narrowest), key=lambda option: option.rank):
-            best.setdefault(option.resource.name, option)
+            best.setdefault(option.resource.key, option)
         return list(best.values())
 
     def _options(
@@ -97,19 +111,23 @@ class Prospects:
     ) -> Iterator[Option]:
         for resource, terms, nodes in self._fits:
             terms = replace(terms, most=terms.least) if narrowest else terms
+            launched = terms.installation.spreads and self.demand.ranks
             if shares := place(self.demand, terms, nodes, partial(free, resource)):
                 formula = terms.rule.seconds if terms.rule else None
                 seconds = formula(cores_of(shares), len(shares)) if formula else None
-                yield Option(resource, terms, shares, seconds)
+                spread = resource.batch is not None and (launched or len(shares) > 1)
+                yield Option(resource, terms, shares, seconds, nodes, spread)
 
-    def usable_nodes(self) -> Iterable[tuple[str, str]]:
-        return ((r.name, node.name) for r, _, nodes in self._fits for node in nodes)
+    def usable_nodes(self) -> Iterator[tuple[str, str]]:
+        return ((r.key, node.name) for r, _, nodes in self._fits for node in nodes)
 
     def why_refused(self) -> str:
         """Why no resource can take the task, the telling reasons first."""
         reasons = sorted(self.refused.items(), key=lambda entry: "not installed" in entry[1])
         asked = [entry for entry in reasons if self.demand.resource in ("", entry[0])]
-        text = " ".join(f"On {name}, {reason}." for name, reason in asked[:5])
+        text = " ".join(
+            f"On {name}, {reason}{'.' * (reason[-1] not in '?…')}" for name, reason in asked[:5]
+        )
         return text or "There is no such resource."
 
     def why_waiting(self, load: Load) -> tuple[str, str]:
@@ -126,8 +144,19 @@ class Prospects:
         name, demand = resource.name, self.demand
         if resource.pause:
             return "resource_unavailable", f"{name}, because {resource.pause}"
-        if not place(demand, terms, [node for node in nodes if node.available], whole):
+        if not place(demand, terms, [node for node in nodes if node.in_service], whole):
+            if soon := next((n for n in nodes if n.clear_seconds <= self.seconds), None):
+                hint = " (a task with a short enough wall_time may go before it)"
+                return "downtime", f"the end of {soon.downtime}{hint if soon.clear_seconds else ''}"
             return "nodes_unavailable", f"nodes of {name} to come back into service"
+        if batch := resource.batch:
+            if batch.put_off:
+                return "submit_limit", f"{name} to take jobs again: {batch.put_off}"
+            waiting = count(batch.settings.max_waiting, "job")
+            return (
+                "queue_full",
+                f"room in the queue of {name}, where at most {waiting} of ours wait",
+            )
         rooms = [load.free(resource, node) for node in nodes]
         widest = sorted((room.cores for room in rooms), reverse=True)[: terms.max_nodes]
         if demand.exclusive:
@@ -156,3 +185,7 @@ class Prospects:
 
 def when_empty(resource: Resource, node: Node) -> Share:
     return whole(node)
+
+
+def when_in_service(resource: Resource, node: Node) -> Share:
+    return whole(node) if node.in_service and not resource.pause else Share(node.name, 0)

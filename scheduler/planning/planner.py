@@ -2,12 +2,15 @@
 
 import heapq
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 
-from scheduler.planning.options import Load, Option, Prospects
-from scheduler.planning.placement import Share, whole
-from scheduler.planning.site import Demand, Node, Person, Resource, Site
+from providers.batch.dialect import Request
+from scheduler.planning.options import Load, Option, Prospects, when_in_service
+from scheduler.planning.packing import NewPilot, Packer, Pool
+from scheduler.planning.placement import Share
+from scheduler.planning.requests import request_for
+from scheduler.planning.site import Lane, Node, Resource, Site, pilot_key
 
 SHORT_SECONDS = 2.0  # tasks that took less are handed to a runner ahead of time
 AHEAD_SECONDS = 2.0  # the work that waits at a node, when it is topped up
@@ -15,27 +18,14 @@ MOST_AHEAD = 2000  # tasks that wait at one node
 MOST_DECISIONS = 500  # in one pass, so that the first start while the next are planned
 PATIENCE_SECONDS = 600.0  # after this long, room is kept for a task that needs it
 
-Place = tuple[str, str]  # a resource and one of its nodes
-
-
-@dataclass(frozen=True)
-class Lane:
-    """Like tasks of one person, oldest first. Only as many are read as are placed."""
-
-    id: int
-    demand: Demand
-    person: Person
-    tasks: Iterable[int]
-    priority: int = 0  # the highest goes first
-    waiting_since: float = 0.0
-    recent_seconds: float | None = None
+Place = tuple[str, str]  # a resource's key and one of its nodes
 
 
 @dataclass(frozen=True)
 class Held:
     """A share of a node that `count` attempts have, or wait for at its runner."""
 
-    resource: str
+    resource: str  # its key
     share: Share
     person: int
     count: int = 1
@@ -47,12 +37,34 @@ class Decision:
     task: int
     option: Option
     ahead_seconds: float | None = None
+    request: Request | None = None  # for a job of its own
+    needs_seconds: float = 0  # clear of downtime
 
 
 @dataclass
 class Plan:
     decisions: list[Decision] = field(default_factory=list)
     waits: dict[int, tuple[str, str]] = field(default_factory=dict)  # reason code and words by lane
+    pilots: list[NewPilot] = field(default_factory=list)
+
+
+@dataclass
+class _Turn:
+    """A lane in the course of a pass."""
+
+    lane: Lane
+    rest: Iterator[int]
+    prospects: Prospects
+    pools: dict[str, Pool]
+    in_pilots: Prospects | None
+    placed: int = 0
+
+    def options(
+        self, free: Callable[[Resource, Node], Share], narrowest: bool = False
+    ) -> list[Option]:
+        """A pilot that is there already goes first."""
+        packed = self.in_pilots.options(free, narrowest) if self.in_pilots else []
+        return packed or self.prospects.options(free, narrowest)
 
 
 def load_of(held: Iterable[Held]) -> Load:
@@ -74,87 +86,143 @@ def plan(site: Site, lanes: Sequence[Lane], held: Sequence[Held], now: float) ->
 
 class _Pass:
     def __init__(self, site: Site, held: Sequence[Held], now: float) -> None:
-        self.site, self.now, self.plan = site, now, Plan()
+        self.site, self.now = site, now
         self.load = load_of(held)
+        self.room = Counter({r.name: r.batch.room for r in site.resources if r.batch})
+        self.packer = Packer(site, self.load, self.room, now)
+        self.plan = Plan(pilots=self.packer.new)
         self.cores: Counter[int] = Counter()  # by person
         self.ahead: dict[Place, float] = {}  # the part of each node's allowance that is used
-        self.nodes = {(r.name, node.name): node for r in site.resources for node in r.nodes}
+        self.sizes = {(r.key, n.name): n.cores for r in site.resources for n in r.nodes}
+        for resource in site.resources:
+            for pilot in resource.batch.pilots if resource.batch else ():
+                self.sizes[pilot_key(pilot.name), pilot.node] = pilot.cores
         for each in held:
             self.cores[each.person] += each.share.cores * each.count
-            if each.ahead_seconds is not None and (each.resource, each.share.node) in self.nodes:
+            if each.ahead_seconds is not None and (each.resource, each.share.node) in self.sizes:
                 self._use_allowance(each.resource, each.share, each.ahead_seconds, each.count)
         # Topping up only nodes that have used some of their work keeps the batches large.
         self.closed = {place for place, used in self.ahead.items() if used > 0.7}
 
     def run(self, lanes: Sequence[Lane]) -> Plan:
-        heap: list[tuple[int, int, int, Lane, Iterator[int], Prospects]] = []
+        heap: list[tuple[int, int, int, _Turn]] = []
 
-        def push(lane: Lane, task: int | None, rest: Iterator[int], prospects: Prospects) -> None:
+        def push(turn: _Turn, task: int | None) -> None:
             if task is not None:
-                order = (-lane.priority, self.cores[lane.person.id], task)
-                heapq.heappush(heap, (*order, lane, rest, prospects))
+                order = (-turn.lane.priority, self.cores[turn.lane.person.id], task)
+                heapq.heappush(heap, (*order, turn))
 
-        for lane in lanes:
-            rest = iter(lane.tasks)
-            push(lane, next(rest, None), rest, Prospects(self.site, lane.demand, lane.person))
+        for turn in map(self._turn, lanes):
+            push(turn, next(turn.rest, None))
         while heap and len(self.plan.decisions) < MOST_DECISIONS:
-            _, cores, task, lane, rest, prospects = heapq.heappop(heap)
-            if cores != self.cores[lane.person.id]:
-                push(lane, task, rest, prospects)
-            elif self._start(lane, task, prospects) or self._hand_ahead(lane, task, prospects):
-                self.cores[lane.person.id] += self.plan.decisions[-1].option.cores
-                push(lane, next(rest, None), rest, prospects)
+            _, cores, task, turn = heapq.heappop(heap)
+            person = turn.lane.person.id
+            if cores != self.cores[person]:
+                push(turn, task)
+            elif self._start(turn, task) or self._hand_ahead(turn, task) or self._queue(turn, task):
+                self.cores[person] += self.plan.decisions[-1].option.cores
+                turn.placed += 1
+                push(turn, next(turn.rest, None))
             else:
-                self._block(lane, prospects)
+                self._block(turn)
         return self.plan
 
-    def _start(self, lane: Lane, task: int, prospects: Prospects) -> bool:
+    def _turn(self, lane: Lane) -> _Turn:
+        expected = lane.usual_seconds and 2 * lane.usual_seconds + 60
+        prospects = Prospects(self.site, lane.demand, lane.person, expected)
+        pools = self.packer.pools(lane, prospects)
+        pilots = replace(self.site, resources=tuple(self.packer.places(lane, pools)))
+        in_pilots = (
+            Prospects(pilots, lane.demand, lane.person, expected) if pilots.resources else None
+        )
+        return _Turn(lane, iter(lane.tasks), prospects, pools, in_pilots)
+
+    def _takes_a_job(self, turn: _Turn, resource: Resource) -> bool:
+        pool = turn.pools.get(resource.name)
+        return self.room[resource.name] > 0 and not (pool and pool.binding)
+
+    def _start(self, turn: _Turn, task: int) -> bool:
         def free(resource: Resource, node: Node) -> Share:
-            place = (resource.name, node.name)
             # Short tasks keep their order by going behind those that already wait there.
-            if _is_short(lane) and place in self.ahead:
+            behind = _is_short(turn.lane) and (resource.key, node.name) in self.ahead
+            if behind or (_needs_a_job(resource) and not self._takes_a_job(turn, resource)):
                 return Share(node.name, 0)
             return self.load.free(resource, node)
 
-        for option in prospects.options(free)[:1]:
-            self._take(lane, option)
-            self.plan.decisions.append(Decision(task, option))
-            return True
-        return False
+        return any(self._decide(turn, task, option) for option in turn.options(free))
 
-    def _hand_ahead(self, lane: Lane, task: int, prospects: Prospects) -> bool:
+    def _queue(self, turn: _Turn, task: int) -> bool:
+        """Let it wait in a batch system's own queue."""
+
         def free(resource: Resource, node: Node) -> Share:
-            place = (resource.name, node.name)
-            shut = place in self.closed or self.ahead.get(place, 0) >= 1
+            takes = self._takes_a_job(turn, resource)
+            return when_in_service(resource, node) if takes else Share(node.name, 0)
+
+        return any(self._decide(turn, task, option) for option in turn.prospects.options(free))
+
+    def _decide(self, turn: _Turn, task: int, option: Option) -> bool:
+        lane, resource, request = turn.lane, option.resource, None
+        self._take(lane, option)
+        if _needs_a_job(resource):
+            self.room[resource.name] -= 1
+            request = request_for(
+                lane.demand, resource, option.usable, option.shares, lane.priority
+            )
+        self.plan.decisions.append(Decision(task, option, None, request, turn.prospects.seconds))
+        return True
+
+    def _hand_ahead(self, turn: _Turn, task: int) -> bool:
+        def free(resource: Resource, node: Node) -> Share:
+            place = (resource.key, node.name)
+            shut = place in self.closed or self.ahead.get(place, 0) >= 1 or _needs_a_job(resource)
+            # A runner would fill a workstation's cores without regard to its owner's programs.
             return (
-                Share(node.name, 0) if shut or resource.pause or not node.available else whole(node)
+                Share(node.name, 0) if shut or node.busy_cores else when_in_service(resource, node)
             )
 
-        if not _is_short(lane) or lane.recent_seconds is None:
+        seconds = turn.lane.recent_seconds
+        if not _is_short(turn.lane) or seconds is None:
             return False
-        for option in prospects.options(free):
-            if len(option.shares) == 1:
-                self._use_allowance(option.resource.name, option.shares[0], lane.recent_seconds, 1)
-                self.plan.decisions.append(Decision(task, option, lane.recent_seconds))
-                return True
-        return False
+        options = [option for option in turn.options(free) if len(option.shares) == 1]
+        if not options:
+            return False
+        option = options[0]
+        if option.resource.pilot:  # they all get their part
+            option = min(
+                options, key=lambda o: self.ahead.get((o.resource.key, o.shares[0].node), 0)
+            )
+        self._use_allowance(option.resource.key, option.shares[0], seconds, 1)
+        self.plan.decisions.append(Decision(task, option, seconds))
+        return True
 
     def _use_allowance(self, resource: str, share: Share, seconds: float, count: int) -> None:
         place = (resource, share.node)
-        part = share.cores * seconds / (max(self.nodes[place].cores, 1) * AHEAD_SECONDS)
+        part = share.cores * seconds / (max(self.sizes[place], 1) * AHEAD_SECONDS)
         self.ahead[place] = self.ahead.get(place, 0) + count * max(part, 1 / MOST_AHEAD)
 
-    def _block(self, lane: Lane, prospects: Prospects) -> None:
+    def _block(self, turn: _Turn) -> None:
+        lane, prospects = turn.lane, turn.prospects
         self.plan.waits[lane.id] = prospects.why_waiting(self.load)
+        for name, pool in turn.pools.items():
+            if pool.binding:
+                self.packer.grow(lane, pool, lane.count() - turn.placed, prospects.seconds)
+                if pool.pilots or any(each.pool == pool.key for each in self.packer.new):
+                    words = f"Waiting for room in a pilot job on {name}, which short tasks share."
+                    self.plan.waits[lane.id] = "waiting_for_pilot", words
         # Work handed ahead by later lanes would take every core before this one saw it free.
         self.closed.update(prospects.usable_nodes())
+        self.closed.update(turn.in_pilots.usable_nodes() if turn.in_pilots else ())
         if self.now - lane.waiting_since > PATIENCE_SECONDS:
-            for option in prospects.options(Load().free, narrowest=True)[:1]:
+            for option in turn.options(Load().free, narrowest=True)[:1]:
                 self._take(lane, option)
 
     def _take(self, lane: Lane, option: Option) -> None:
         for share in option.holds(lane.demand.exclusive):
-            self.load.add(option.resource.name, share)
+            self.load.add(option.resource.key, share)
+
+
+def _needs_a_job(resource: Resource) -> bool:
+    return resource.batch is not None and not resource.pilot
 
 
 def _is_short(lane: Lane) -> bool:

@@ -1,8 +1,11 @@
 """What the planner is told: the resources, the lab's limits and rules, and what a task asks for."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from math import inf
+
+from providers.batch.settings import BatchSettings, Template
 
 
 @dataclass(frozen=True)
@@ -12,7 +15,17 @@ class Node:
     memory_mb: int = 0  # 0 when it is not known
     gpus: int = 0
     software: frozenset[str] = frozenset()
-    available: bool = True
+    available: bool = True  # not drained
+    down: bool = False
+    busy_cores: int = 0  # with work that is not ours
+    sockets: int = 1
+    queues: frozenset[str] = frozenset()
+    clear_seconds: float = inf  # until its next downtime
+    downtime: str = ""  # that window, in words
+
+    @property
+    def in_service(self) -> bool:
+        return self.available and not self.down
 
 
 @dataclass(frozen=True)
@@ -21,6 +34,58 @@ class Installation:
     package: str  # in lower case, as all package names here
     version: str = ""
     nodes: frozenset[str] = frozenset()  # empty for all
+    spreads: bool = False  # its launcher has the batch system start the ranks
+
+
+@dataclass(frozen=True)
+class Pilot:
+    name: str = ""
+    pool: str = ""  # empty once it takes no more
+    lane: int = 0  # that asked for it
+    node: str = ""
+    cores: int = 0
+    memory_mb: int = 0
+    running: bool = False
+    wall_time: float | None = None
+    seconds_left: float = inf
+
+
+def pilot_key(name: str) -> str:
+    return f"/{name}"  # no resource has a slash in its name
+
+
+@dataclass(frozen=True)
+class Batch:
+    """A resource's own queue."""
+
+    settings: BatchSettings
+    queues: Mapping[str, float | None] = field(
+        default_factory=dict
+    )  # with their longest wall times
+    default_queue: str = ""
+    spans_nodes: bool = True
+    trusted_groups: frozenset[str] = frozenset()  # who may have it start ranks
+    other_nodes: tuple[str, ...] = ()  # that are not ours to use
+    waiting: int = 0  # jobs of ours
+    put_off: str = ""  # why it takes no job now
+    pilots: tuple[Pilot, ...] = ()
+
+    @property
+    def room(self) -> int:
+        return 0 if self.put_off else self.settings.max_waiting - self.waiting
+
+    def template_for(self, demand: "Demand") -> Template:
+        """A task's own wishes go before its template's, and those before the resource's."""
+        own, named = self.settings, self.settings.templates.get(demand.template, Template())
+        return Template.model_construct(
+            queue=demand.queue or named.queue or own.queue,
+            account=demand.account or named.account or own.account,
+            wall_time=demand.wall_time or named.wall_time or own.wall_time,
+            directives=[*own.directives, *named.directives],
+        )
+
+    def capped(self, queue: str, seconds: float) -> float:
+        return min(seconds, self.queues.get(queue or self.default_queue) or inf)
 
 
 @dataclass(frozen=True)
@@ -34,6 +99,22 @@ class Resource:
     pause: str = ""  # why nothing can start there for now
     inspected: bool = True
     id: int = 0
+    remote: bool = False  # its inputs have to be sent
+    batch: Batch | None = None
+    pilot: str = ""  # set where this stands for one pilot of the resource
+    pilot_needs: float = 0  # the time that this pilot must have left
+
+    @property
+    def key(self) -> str:
+        """Whose cores its nodes are."""
+        return pilot_key(self.pilot) if self.pilot else self.name
+
+    def nodes_of(self, queue: str) -> tuple[Node, ...]:
+        """A queue that no node names may lead to any."""
+        queue = queue or (self.batch.default_queue if self.batch else "")
+        if not any(queue in node.queues for node in self.nodes):
+            return self.nodes
+        return tuple(node for node in self.nodes if queue in node.queues or not node.queues)
 
     @cached_property
     def node_named(self) -> dict[str, Node]:
@@ -98,6 +179,12 @@ class Demand:
     exclusive: bool = False
     use_nodes: tuple[str, ...] = ()
     avoid_nodes: tuple[str, ...] = ()
+    ranks: bool = False
+    wall_time: float | None = None
+    queue: str = ""
+    account: str = ""
+    template: str = ""
+    alone: bool = False  # it shares no pilot
 
     def relaxations(self) -> Iterator[tuple[str, "Demand"]]:
         """This demand without each of its wishes, by the task's field that states it."""
@@ -106,5 +193,24 @@ class Demand:
         yield "memory_mb", replace(self, memory_mb=0, memory_mb_per_core=0)
         yield "gpus", replace(self, gpus=0)
         yield "version", replace(self, version="")
+        yield "wall_time", replace(self, wall_time=None)
+        yield "options.queue", replace(self, queue="")
+        yield "options.template", replace(self, template="")
         yield "options", replace(self, use_nodes=(), avoid_nodes=())
         yield "resource", replace(self, resource="")
+
+
+@dataclass(frozen=True)
+class Lane:
+    """Like tasks of one person, oldest first. Only as many are read as are placed."""
+
+    id: int
+    demand: Demand
+    person: Person
+    tasks: Iterable[int]
+    priority: int = 0  # the highest goes first
+    waiting_since: float = 0.0
+    recent_seconds: float | None = None  # what they take, while they keep finishing
+    usual_seconds: float | None = None  # what the last ones took, whenever that was
+    count: Callable[[], int] = int
+    packable: bool = True

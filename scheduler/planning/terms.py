@@ -1,6 +1,6 @@
 """On what terms a task may use each resource, whatever is running there now."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from scheduler.planning.limits import limit_for, rule_for
 from scheduler.planning.site import (
@@ -13,6 +13,7 @@ from scheduler.planning.site import (
     Rule,
     Site,
 )
+from scheduler.problems import unknown
 
 
 class Unfit(Exception):
@@ -39,13 +40,17 @@ def terms_on(
     site: Site, demand: Demand, person: Person, resource: Resource
 ) -> tuple[dict[Terms, list[Node]], list[str]]:
     """The usable nodes by their terms, and why the others are not."""
-    if refusal := _refusal(demand, person, resource):
+    if refusal := _refusal(demand, person, resource) or _queue_refusal(demand, resource):
         return {}, [refusal]
     usable: dict[Terms, list[Node]] = {}
     reasons: dict[str, None] = {}
-    for node in resource.nodes:
+    queue = resource.batch.template_for(demand).queue if resource.batch else ""
+    for node in resource.nodes_of(queue):
         try:
-            usable.setdefault(_terms(site, demand, resource, node), []).append(node)
+            terms = _kept_to_one_node(
+                _terms(site, demand, resource, node), demand, person, resource
+            )
+            usable.setdefault(terms, []).append(node)
         except Unfit as unfit:
             reasons[str(unfit)] = None
     return usable, list(reasons)
@@ -67,6 +72,47 @@ def _refusal(demand: Demand, person: Person, resource: Resource) -> str:
     if resource.trusted_groups is not None and not resource.trusted_groups & person.groups:
         return "it cannot fully confine tasks, so only superusers and its trusted groups may use it"
     return ""
+
+
+def _queue_refusal(demand: Demand, resource: Resource) -> str:
+    batch = resource.batch
+    if batch is None:
+        named = (demand.queue or demand.template) and not demand.resource
+        return "it has no queues or templates" if named else ""
+    if demand.template and demand.template not in batch.settings.templates:
+        return clause(unknown("template", demand.template, batch.settings.templates))
+    chosen = batch.template_for(demand)
+    # A queue that is missing from the resource's own settings is its admin's to mend.
+    if batch.queues and chosen.queue not in (batch.settings.queue, *batch.queues):
+        return clause(unknown("queue", chosen.queue, batch.queues))
+    if (
+        demand.wall_time
+        and (most := batch.capped(chosen.queue, demand.wall_time)) < demand.wall_time
+    ):
+        name = chosen.queue or batch.default_queue
+        return f"the queue {name} allows a wall time of at most {most:.0f} s"
+    return ""
+
+
+def clause(sentence: str) -> str:
+    return sentence[0].lower() + sentence[1:].rstrip(".")
+
+
+def _kept_to_one_node(terms: Terms, demand: Demand, person: Person, resource: Resource) -> Terms:
+    """Ranks that a batch system starts cannot be confined."""
+    batch = resource.batch
+    if batch is None:
+        return terms
+    trusted = person.superuser or bool(batch.trusted_groups & person.groups)
+    several = (demand.nodes or 1) > 1
+    if several and not batch.spans_nodes:
+        raise Unfit("its jobs have one node")
+    if not trusted and (several or (terms.installation.spreads and demand.ranks)):
+        raise Unfit(
+            "ranks that a batch system starts cannot be confined, so only superusers and its "
+            "trusted groups may run across its nodes or through srun"
+        )
+    return terms if trusted and batch.spans_nodes else replace(terms, max_nodes=1)
 
 
 def _terms(site: Site, demand: Demand, resource: Resource, node: Node) -> Terms:

@@ -8,7 +8,7 @@ import mmap
 import os
 import shutil
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from itertools import chain
@@ -46,24 +46,43 @@ def store(chunks: Iterable[bytes], name: str) -> File:
 
 
 def _store_on_disk(head: bytes, rest: Iterator[bytes], name: str) -> File:
-    digest, form = hashlib.sha256(), _first_form(head)
     with tempfile.TemporaryDirectory(dir=settings.FILE_UPLOAD_TEMP_DIR) as scratch:
         with Path(scratch, "draft").open("wb") as draft:
-            for chunk in chain([head], rest):
-                digest.update(chunk)
-                draft.write(chunk)
-                form = _form(form, chunk)
-            draft.flush()
-            os.fsync(draft.fileno())
-            size = draft.tell()
-        target = path_of(digest.hexdigest())
-        if not target.parent.exists():
-            target.parent.mkdir(0o700, parents=True, exist_ok=True)
-            sync_folder(str(target.parent.parent))
-            sync_folder(str(settings.DATA))
-        os.replace(draft.name, target)
-    sync_folder(str(target.parent))
+            file = _described(name, chain([head], rest), draft.write)
+        _keep(Path(draft.name), file)
+    return file
+
+
+def adopt(draft: Path, name: str, sha256: str) -> File | None:
+    """Move a large file into the store. If it has another checksum, remove it."""
+    with draft.open("rb") as stream:
+        file = _described(name, chunks_of(stream), len)
+    if file.sha256 != sha256:
+        draft.unlink()
+        return None
+    _keep(draft, file)
+    return file
+
+
+def _described(name: str, chunks: Iterable[bytes], write: Callable[[bytes], int]) -> File:
+    digest, form, size = hashlib.sha256(), Form.TEXT, 0
+    for chunk in chunks:
+        digest.update(chunk)
+        form = _form(form, chunk) if size else _first_form(chunk)
+        size += write(chunk)
     return File.new(name=name, size=size, sha256=digest.hexdigest(), form=form)
+
+
+def _keep(draft: Path, file: File) -> None:
+    with draft.open("rb") as stream:
+        os.fsync(stream.fileno())
+    target = path_of(file.sha256)
+    if not target.parent.exists():
+        target.parent.mkdir(0o700, parents=True, exist_ok=True)
+        sync_folder(str(target.parent.parent))
+        sync_folder(str(settings.DATA))
+    os.replace(draft, target)
+    sync_folder(str(target.parent))
 
 
 def _first_form(head: bytes) -> Form:

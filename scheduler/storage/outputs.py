@@ -5,9 +5,10 @@ import re
 from contextlib import suppress
 from typing import BinaryIO
 
+from providers.interface import Provider
 from providers.runner.folder import LOGS, WORK
-from scheduler.models import Attempt, Phase, Task
-from scheduler.storage.files import open_stored
+from scheduler.models import Attempt, File, Phase, Task
+from scheduler.storage.files import open_stored, store
 
 
 def latest_attempt(task: Task, number: int | None = None) -> Attempt | None:
@@ -22,6 +23,21 @@ def stored_name(path: str) -> str:
     return re.sub(r"[\x00-\x1f]", lambda match: f"\\x{ord(match[0]):02x}", text)
 
 
+def store_output(attempt: Attempt, path: str, content: bytes) -> File:
+    file = store([content], stored_name(path))
+    file.attempt_id = attempt.pk
+    return file
+
+
+def _live(attempt: Attempt | None) -> Provider | None:
+    """The provider to ask for an open attempt's files. One that is silent raises ProviderError."""
+    if attempt is None or attempt.phase == Phase.CLOSED or attempt.resource is None:
+        return None
+    if attempt.resource.is_remote and attempt.phase == Phase.PLANNED:
+        return None
+    return attempt.resource.connect()
+
+
 def _is_closed(attempt: Attempt) -> bool:
     """Its folder is removed only after this turns true, so ask after looking there."""
     return Attempt.objects.filter(pk=attempt.pk, phase=Phase.CLOSED).exists()
@@ -32,9 +48,9 @@ def list_files(attempt: Attempt | None) -> list[tuple[str, int]]:
     if attempt is None:
         return []
     found: list[tuple[str, int]] = []
-    if attempt.phase != Phase.CLOSED and attempt.resource:
+    if provider := _live(attempt):
         with suppress(OSError):  # a running task may have closed a folder to its owner
-            found += attempt.resource.connect().outputs(attempt.name, attempt.launch["harvest"])
+            found += provider.outputs(attempt.address, attempt.launch["harvest"])
     if _is_closed(attempt):
         found = list(attempt.files.values_list("name", "size"))
     return sorted((stored_name(p[len(WORK) :]), size) for p, size in found if p not in LOGS)
@@ -42,9 +58,9 @@ def list_files(attempt: Attempt | None) -> list[tuple[str, int]]:
 
 def open_file(attempt: Attempt | None, path: str) -> BinaryIO:
     """`path` is a log's name, or starts with `work/`. A log that has not begun is empty."""
-    if attempt and attempt.phase != Phase.CLOSED and attempt.resource:
+    if attempt and (provider := _live(attempt)):
         try:
-            return attempt.resource.connect().open(attempt.name, path)
+            return provider.open(attempt.address, path)
         except (OSError, ValueError):
             pass  # not written yet, or stored and removed a moment ago
     if attempt and "\0" not in path and (file := attempt.files.filter(name=path).first()):

@@ -12,7 +12,7 @@ from providers.interface import ProviderError
 from providers.kinds.direct import Direct
 from scheduler.actions import catalog, control
 from scheduler.actions.submit import Submission
-from scheduler.cycle import drive, transfer
+from scheduler.cycle import reconcile
 from scheduler.cycle.lease import Lease, LeaseLost
 from scheduler.cycle.plan import plan
 from scheduler.models import Attempt, Event, File, Pass, Phase, Resource, Task
@@ -35,7 +35,7 @@ def submit(admin_user, tmp_path):
 
 
 def home():
-    return Path(Resource.objects.get().connect().home.path)
+    return Path(Resource.objects.get().connect().transport.facts()["home"])
 
 
 def outcomes(task):
@@ -113,7 +113,7 @@ def test_a_copy_that_was_cut_off_resumes_and_the_task_is_not_run_again(submit, c
         return store(chunks, name)
 
     resumed = False
-    monkeypatch.setattr(transfer.files, "store", full_after_four)
+    monkeypatch.setattr("scheduler.storage.outputs.store", full_after_four)
     cycle.run("transfer")
     row = Task.objects.get()
     assert (row.state, row.reason_code, File.objects.count()) == ("running", "storing_outputs", 4)
@@ -146,7 +146,7 @@ def test_tasks_handed_ahead_that_turn_out_long_come_back(submit, cycle, monkeypa
     cycle.until(lambda: Attempt.objects.filter(phase=Phase.RUNNING).count() == 4)
     assert Task.objects.filter(state="scheduled").count() == 2
     monkeypatch.undo()
-    monkeypatch.setattr(drive, "LONGEST_WAIT", timedelta(0))
+    monkeypatch.setattr(reconcile, "LONGEST_WAIT", timedelta(0))
     cycle.until(lambda: Task.objects.filter(state="queued").count() == 2)
     assert {(t.failures, t.faults) for t in Task.objects.all()} == {(0, 0)}
 

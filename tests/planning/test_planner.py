@@ -7,8 +7,18 @@ from hypothesis import strategies as st
 from scheduler.planning.limits import limit_for, rule_for
 from scheduler.planning.options import Prospects
 from scheduler.planning.placement import Share
-from scheduler.planning.planner import MOST_DECISIONS, PATIENCE_SECONDS, Held, Lane, plan
-from scheduler.planning.site import Demand, Installation, Limit, Node, Person, Resource, Rule, Site
+from scheduler.planning.planner import MOST_DECISIONS, PATIENCE_SECONDS, Held, plan
+from scheduler.planning.site import (
+    Demand,
+    Installation,
+    Lane,
+    Limit,
+    Node,
+    Person,
+    Resource,
+    Rule,
+    Site,
+)
 
 small = st.integers(1, 8)
 tags = st.frozensets(st.sampled_from(["windows", "cuda"]))

@@ -1,28 +1,50 @@
 import base64
 import dataclasses
 import itertools
+import secrets
+from contextlib import suppress
 
 import pytest
 
-from providers.interface import Context, kinds
+from providers.batch.dialect import Request
+from providers.batch.jobs import JobOrder
+from providers.interface import Context
+from providers.registry import kinds
+from providers.transports.ssh import Connection, SshSettings
 from tests.live import kill, processes_in, until
 
 
 class Bench:
-    """One provider with a node of four cores, driven as the cycle drives it."""
+    """One provider with a node of four cores, driven as the cycle drives it.
 
-    def __init__(self, kind, folder):
-        self.data = folder / "data"
+    On a cluster that node is a pilot, which is started for the first offer.
+    """
+
+    def __init__(self, place, folder):
+        self.place, self.data = place, folder / "data"
         self.data.mkdir()
-        self.kind, self.numbers = kind, itertools.count()
+        self.kind, self.numbers = kinds()[place.provider], itertools.count()
         self.nodes = [{"node": "n", "cores": 4, "memory_mb": 4000, "gpus": 2}]
-        self.context = Context("key", {}, "", self.data, [str(self.data)])
-        self.provider = kind(self.context)
+        self.pilot = f"jf{secrets.token_hex(6)}" if self.kind.has_queue else ""
+        ssh = place.sshd and Connection(
+            SshSettings(**place.sshd.settings), self.data / "ssh", "key", "far"
+        )
+        self.context = Context(
+            "key", {}, str(self.data / "runners"), self.data, [str(self.data)], ssh=ssh
+        )
+        self.connect(settings={})
+        if self.pilot:
+            self.connect(flavour=self.provider.inspect().flavour)
 
     def connect(self, **changes):
+        if "settings" in changes:
+            changes["settings"] = {"setup": self.place.setup, **changes["settings"]}
         self.context = dataclasses.replace(self.context, **changes)
         self.provider = self.kind(self.context)
         return self.provider
+
+    def address(self, name):
+        return f"{self.pilot}/{name}" if self.pilot else name
 
     def offer(self, code, cores=1, gpus=0, argv=None, **fields):
         number = next(self.numbers)
@@ -40,11 +62,15 @@ class Bench:
             "programs": argv[:1] if argv else [],
             "readable": [],
             "kin": None,
+            "job": self.pilot,
+            "seconds": 0,
             **fields,
         }
 
     def launch(self, *offers):
-        self.provider.poll()
+        report = self.provider.poll()
+        if self.pilot and self.pilot not in report.jobs:
+            self.provider.submit([JobOrder(Request(self.pilot, [4]), self.nodes[0], (), 60)])
         self.provider.launch(offers, self.nodes)
         return offers[0]["name"]
 
@@ -59,7 +85,7 @@ class Bench:
 
         def line():
             try:
-                with self.provider.open(name, "stdout") as file:
+                with self.provider.open(self.address(name), "stdout") as file:
                     text = file.read().decode()
             except FileNotFoundError:
                 return None
@@ -72,10 +98,13 @@ class Bench:
         return base64.b64decode(record["files"][path]).decode()
 
 
-@pytest.fixture(params=["direct"])
-def bench(request, tmp_path):
-    made = Bench(kinds()[request.param], tmp_path)
+@pytest.fixture
+def bench(place, tmp_path):
+    made = Bench(place, tmp_path)
     yield made
+    if made.context.ssh:
+        with suppress(OSError):
+            made.context.ssh.close()
     kill(processes_in(tmp_path))
 
 

@@ -8,6 +8,7 @@ import pytest
 from providers.runner import grants, sandbox
 
 HERE = sandbox.protections()
+pytestmark = pytest.mark.on("local", "slurm")
 
 
 def needs(*protections):

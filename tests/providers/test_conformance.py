@@ -8,10 +8,13 @@ import pytest
 
 from providers.interface import ProviderError
 from tests.live import until
+from tests.testbeds.places import CHOSEN
 
+pytestmark = pytest.mark.on(*(name for name in CHOSEN if name != "pbs-torque"))
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs a subreaper")
 
 
+@pytest.mark.on("local", "ssh")
 def test_inspection_finds_a_node_with_cores_and_memory(bench):
     (node,) = bench.provider.inspect().nodes
     assert 1 <= node.cores <= psutil.cpu_count()
@@ -74,6 +77,7 @@ def test_a_name_that_is_offered_again_starts_once(bench, ledger):
 
 
 def test_a_pass_that_lost_its_lease_cannot_offer(bench):
+    bench.run("true")
     stale = bench.connect(fence=1)
     bench.connect(fence=2).poll()
     with pytest.raises(ProviderError, match="newer pass"):
@@ -98,9 +102,11 @@ def test_running_attempts_get_different_gpus(bench):
 
 
 def test_a_later_offer_with_a_better_rank_goes_first(bench, ledger):
-    blocker = bench.launch(bench.offer("sleep 60", cores=4))
+    blocker = bench.launch(bench.offer("echo up; sleep 60", cores=4))
+    bench.first_line(blocker)
     last = bench.launch(bench.offer(f"echo early >> {ledger}", cores=4))
     bench.launch(bench.offer(f"echo late >> {ledger}", cores=4, rank=[-1]))
+    until(lambda: len(bench.provider.poll().waiting) == 2)
     bench.provider.cancel([blocker])
     bench.ended(last)
     assert ledger.read_text().split() == ["late", "early"]
@@ -109,7 +115,9 @@ def test_a_later_offer_with_a_better_rank_goes_first(bench, ledger):
 def test_only_what_has_not_started_is_withdrawn(bench):
     running, waiting = bench.offer("echo up; sleep 60", cores=4), bench.offer("true")
     bench.first_line(bench.launch(running, waiting))
+    bench.provider.poll()
     bench.provider.withdraw([running["name"], waiting["name"]])
+    bench.ended(waiting["name"])
     report = bench.provider.poll()
     assert report.ended[waiting["name"]]["outcome"] == "withdrawn"
     assert list(report.running) == [running["name"]]
@@ -121,6 +129,7 @@ def test_cancel_ends_children_that_detached_and_ignore_sigterm(bench):
         bench.offer("""(setsid env -i sh -c 'trap "" TERM; echo $$; sleep 600' &); sleep 600""")
     )
     child = int(bench.first_line(name))
+    bench.provider.poll()
     bench.provider.cancel([name])
     assert bench.ended(name)["outcome"] == "cancelled"
     assert not psutil.pid_exists(child)
@@ -153,10 +162,10 @@ def test_large_outputs_stay_until_they_are_released(bench):
     offer["harvest"]["discard"] = ["*.tmp"]
     name = bench.launch(offer)
     assert "files" not in bench.ended(name)
-    outputs = dict(bench.provider.outputs(name, offer["harvest"]))
+    outputs = dict(bench.provider.outputs(bench.address(name), offer["harvest"]))
     assert outputs == {"stdout": 0, "stderr": 0, "work/big": 100000}
     bench.provider.release([name])
-    assert not bench.provider.poll().ended
+    until(lambda: not bench.provider.poll().ended)
     until(lambda: not list(bench.data.rglob("big")))
 
 
@@ -171,7 +180,7 @@ def test_links_are_followed_only_inside_the_folder(bench):
     assert set(bench.ended(name)["files"]) == {"stdout", "work/real", "work/in"}
     for path in ("work/out", "work/dir/passwd", "work/pipe", "stderr", "work/../../../key"):
         with pytest.raises(OSError):  # noqa: PT011
-            bench.provider.open(name, path)
+            bench.provider.open(bench.address(name), path)
 
 
 def in_turn(bench, *codes, **fields):
@@ -198,7 +207,7 @@ def test_like_attempts_each_find_an_empty_folder(bench, mess):
     if "files" in first:
         assert bench.text(first) == "first\n"
     else:
-        with bench.provider.open("a0", "work/big") as file:
+        with bench.provider.open(bench.address("a0"), "work/big") as file:
             assert len(file.read()) == 9999
 
 
@@ -206,7 +215,7 @@ def test_only_like_attempts_share_a_folder_and_none_shows_anothers_log(bench):
     first, second = in_turn(bench, "ls -id .; echo 1", "ls -id .; echo 2")
     assert bench.text(first)[:-2] == bench.text(second)[:-2]
     with pytest.raises(FileNotFoundError):
-        bench.provider.open("a0", "stdout")
+        bench.provider.open(bench.address("a0"), "stdout")
     assert bench.text(bench.run("ls -id .", kin="other")) != bench.text(first)[:-2]
 
 
@@ -226,5 +235,5 @@ def test_a_long_log_is_kept_whole(bench):
     offer = bench.offer("head -c 50000000 /dev/zero; head -c 70000 /dev/zero >&2")
     name = bench.launch(offer)
     bench.ended(name)
-    sizes = dict(bench.provider.outputs(name, offer["harvest"]))
+    sizes = dict(bench.provider.outputs(bench.address(name), offer["harvest"]))
     assert sizes == {"stdout": 50000000, "stderr": 70000}

@@ -9,7 +9,10 @@ import pytest
 from providers import bundle
 from tests.live import until
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads the process tree")
+pytestmark = [
+    pytest.mark.skipif(sys.platform != "linux", reason="reads the process tree"),
+    pytest.mark.on("local"),
+]
 
 
 def started(bench, code):

@@ -16,7 +16,7 @@ from providers.batch.dialect import Answer, Request
 from providers.interface import ProviderError
 from providers.kinds.pbs import Pbs, PbsSettings
 from tests.live import until
-from tests.providers.stand_in_pbs import install
+from tests.testbeds.pbs import install
 
 PRO, TORQUE = Pbs(PbsSettings(), "lab", "pro"), Pbs(PbsSettings(), "lab", "torque")
 both = pytest.mark.parametrize("pbs", [PRO, TORQUE], ids=["pro", "torque"])

@@ -1,0 +1,262 @@
+"""Our jobs on a cluster, from the plan to their end, by their folders and the system's listing."""
+
+from dataclasses import dataclass, field, replace
+from datetime import datetime, timedelta
+
+from providers.batch.jobs import JobView, QueueReport
+from providers.batch.settings import BatchSettings
+from providers.found import FoundJob
+from scheduler.actions.snapshot import read_site
+from scheduler.actions.survey import LISTED
+from scheduler.cycle.fates import CUT_SHORT, in_doubt
+from scheduler.cycle.status import Listing
+from scheduler.models import Downtime, Job, JobState, Lane, Resource, State, Task
+from scheduler.models.passes import PLAN, wake
+from scheduler.models.rows import update_rows
+
+RUNNER_SECONDS = timedelta(seconds=15)  # for a runner to end its task, before its job is cancelled
+SAVED = (
+    *LISTED,
+    *("size", "closing", "sent_at", "running_since", "missing_since", "stop_at", "cancelled_at"),
+)
+
+
+@dataclass
+class JobOrders:
+    submit: list[Job] = field(default_factory=list)
+    seal: list[str] = field(default_factory=list)
+    cancel: list[str] = field(default_factory=list)  # by the system's ids
+    limit: dict[str, float] = field(default_factory=dict)
+    remove: list[str] = field(default_factory=list)
+
+
+class Follower:
+    """Call it inside `writing`."""
+
+    def __init__(
+        self,
+        resource: Resource,
+        settings: BatchSettings,
+        report: QueueReport,
+        listing: Listing | None,
+        now: datetime,
+    ) -> None:
+        self.resource, self.settings, self.now = resource, settings, now
+        self.report, self.listing = report, listing
+        self.orders = JobOrders()
+        self.changed: list[Job] = []
+        self.begun: list[Job] = []
+
+    def run(self, wanted: set[int]) -> list[Job]:
+        """`wanted` has the jobs with an attempt that is to go on. Gives all that were open."""
+        jobs = list(self.resource.jobs.followed().defer("script"))
+        unwanted = self._unwanted(jobs, wanted)
+        for job in jobs:
+            before = {**vars(job), "size": dict(job.size)}
+            if job.pk in unwanted:
+                job.stop_at = job.stop_at or self.now
+            self._follow(job, self.report.jobs.get(job.name))
+            if vars(job) != before:
+                self.changed.append(job)
+        update_rows(self.changed, SAVED)
+        if self.changed:
+            wake(PLAN)
+        self._cancel_leftovers({job.name for job in jobs})
+        if self.resource.put_off and not any(j.sent_at is None and not j.closed_at for j in jobs):
+            if not any(job.state == JobState.PLANNED and not job.closed_at for job in jobs):
+                self._put_off("")
+        return jobs
+
+    def _unwanted(self, jobs: list[Job], wanted: set[int]) -> set[int]:
+        unwanted = {job.pk for job in jobs if not job.pilot and job.pk not in wanted}
+        unstarted = [job for job in jobs if not (job.running_since or job.stop_at)]
+        lanes = {job.lane_id for job in unstarted if job.pilot}
+        waiting = {n for n in lanes if Task.objects.filter(state=State.QUEUED, lane=n).exists()}
+        keeping = self.resource.enabled and self.settings.packing.min
+        for job in jobs:
+            spare = not keeping if job.kept else job in unstarted and job.lane_id not in waiting
+            if job.pilot and spare and job.pk not in wanted:
+                unwanted.add(job.pk)
+        return unwanted | self._bound_for_closed_nodes(unstarted)
+
+    def _bound_for_closed_nodes(self, jobs: list[Job]) -> set[int]:
+        """Waiting jobs that could start on a node that is now drained, or due to stop."""
+        windows = Downtime.objects.ahead().filter(resource=self.resource)
+        if not jobs or not (self.resource.nodes.filter(enabled=False).exists() or windows.exists()):
+            return set()
+        (site,) = (each for each in read_site().resources if each.id == self.resource.pk)
+        return {
+            job.pk
+            for job in jobs
+            for avoided in [set(job.asked.avoid)]
+            for node in site.nodes_of(job.asked.queue)
+            if node.name not in avoided
+            and not (node.available and node.clear_seconds > job.needs_seconds)
+        }
+
+    def _follow(self, job: Job, view: JobView | None) -> None:
+        if view and not self._read_folder(job, view):
+            return
+        if view is None and not (job.native_id or job.running_since):  # it was never submitted
+            job.sent_at = None
+            if job.stop_at:
+                self._close(job)
+            return
+        listed = self.listing.get(job.name, ()) if self.listing is not None else ()
+        missed = job.missing_since is not None
+        if listed:
+            self._read_listing(job, listed[0])
+        elif self.listing is not None:
+            job.missing_since = job.missing_since or self.now
+        gone = job.state == JobState.ENDED or (
+            missed and job.missing_since is not None and self.listing is not None
+        )
+        if self._is_over(job, view or JobView(), gone):
+            if view is None or view.claim:
+                self._close(job, view)
+                return
+            job.stop_at = job.stop_at or self.now  # it may yet start, until it is sealed
+        if job.stop_at:
+            self._stop(job, view, [each.id for each in listed if each.state != "ended"])
+
+    def _read_folder(self, job: Job, view: JobView) -> bool:
+        """False if the job is certainly not in the queue."""
+        answer = view.submission
+        if job.state == JobState.PLANNED and not view.claim:
+            if answer is None or answer.verdict in ("later", "refused"):
+                self._not_taken(job, view)
+                return False
+            job.reason = answer.words if answer.verdict == "unclear" else ""
+        if answer and answer.verdict == "accepted" and not job.native_id:
+            job.native_id, job.submitted_at = answer.id, job.submitted_at or job.sent_at
+            job.state = JobState.WAITING if job.state == JobState.PLANNED else job.state
+            self._put_off("")
+        if view.started and not job.running_since:
+            self._begin(job, view)
+        job.closing = view.closing
+        if view.rerun and not view.left:
+            self._doom(job, "preempted", "it was started again")
+        return True
+
+    def _not_taken(self, job: Job, view: JobView) -> None:
+        answer, asked, own = view.submission, job.asked, self.settings
+        self.orders.remove.append(job.name)
+        job.sent_at = None
+        if answer is None:
+            return
+        job.reason = answer.words
+        if answer.verdict == "later":
+            self._put_off(answer.words)
+        elif answer.about and getattr(asked, answer.about) == getattr(own, answer.about):
+            self._put_off(f"{answer.words}; an admin must correct its setting `{answer.about}`")
+        else:
+            job.fate = "refused"
+            self._close(job)
+
+    def _begin(self, job: Job, view: JobView) -> None:
+        job.running_since, job.started_at = self.now, job.started_at or self.now
+        if job.state in (JobState.PLANNED, JobState.WAITING):
+            job.state, job.raw_state, job.reason = JobState.RUNNING, "", ""
+        job.nodes = [name for name, _ in view.nodes] or [view.host.partition(".")[0]]
+        if self.resource.nodes.filter(name=job.nodes[0]).exists():
+            job.size["node"] = job.nodes[0]
+        self.begun.append(job)
+        has = [each for each in self.resource.protections if each in view.protections]
+        if has != self.resource.protections:
+            lacking = {*self.resource.nodes_lack, *self.resource.protections}.difference(has)
+            self._store(protections=has, nodes_lack=sorted(lacking))
+            job.stop_at = self.now if job.pilot else job.stop_at
+
+    def _read_listing(self, job: Job, found: FoundJob) -> None:
+        if job.fate:  # the words that go with it must stay
+            job.state, job.ended_at = found.state, found.ended_at
+        else:
+            self._take(job, found)
+        job.missing_since = (job.missing_since or self.now) if found.state == "ended" else None
+
+    def _take(self, job: Job, found: FoundJob) -> None:
+        ran, told = job.running_since is not None and job not in self.begun, job.wall_time
+        if found.state == "waiting" and job in self.begun:  # the listing is older than the folder
+            found = replace(found, state="running", reason="", raw_state="")
+        job.take(found)
+        if job.wall_time and job.wall_time != told and found.state != "ended":
+            self.orders.limit[job.name] = job.wall_time
+        if found.state == "ended":
+            job.fate = (
+                ""
+                if job.cancelled_at or job.stop_at and found.fate == "cancelled"
+                else found.fate or ""
+            )
+        elif found.fate:
+            self._doom(job, found.fate)
+        elif found.state == "waiting" and ran:
+            self._doom(job, "preempted", "it was put back in the queue")
+
+    def _doom(self, job: Job, fate: str, reason: str = "") -> None:
+        if not job.fate:
+            job.fate, job.reason, job.stop_at = fate, reason or job.reason, job.stop_at or self.now
+
+    def _is_over(self, job: Job, view: JobView, gone: bool) -> bool:
+        """`gone`: the system says that it has ended, or has left it out of two listings."""
+        if view.left == "done" and not any(in_doubt(job, each) for each in view.ended.values()):
+            return True
+        if not gone:
+            return False
+        if view.left or job.fate in CUT_SHORT or job.cancelled_at or view.claim == "server":
+            return True
+        if job.fate == "failed" and view.log.strip():
+            return True
+        assert job.missing_since
+        return self.now - job.missing_since >= timedelta(seconds=self.settings.grace_seconds)
+
+    def _stop(self, job: Job, view: JobView | None, alive: list[str]) -> None:
+        assert job.stop_at
+        if view and not view.claim:
+            self.orders.seal.append(job.name)
+        by_runner = job.running_since and not (job.pilot or job.fate)
+        if by_runner and self.now - job.stop_at < RUNNER_SECONDS:
+            return
+        first = job.native_id and job.cancelled_at is None and job.missing_since is None
+        if ids := alive or ([job.native_id] if first else []):
+            self.orders.cancel += ids
+            job.cancelled_at = job.cancelled_at or self.now
+
+    def _close(self, job: Job, view: JobView | None = None) -> None:
+        if view and job.fate not in CUT_SHORT and not job.cancelled_at:
+            if view.left in ("signal", "wall_time"):
+                job.fate = "preempted" if view.left == "signal" else "wall_time"
+            elif view.left:
+                job.fate = "succeeded"
+            elif not view.started and (job.fate or not job.native_id and job.reason):
+                job.fate, job.reason = "node_failure", " ".join(view.log.split()) or job.reason
+            elif not view.started and view.claim == "server" and not job.stop_at:
+                job.fate = "node_failure"
+        if job.state != JobState.ENDED:
+            job.state, job.raw_state = (
+                JobState.ENDED,
+                job.raw_state if job.fate in CUT_SHORT else "",
+            )
+        job.closed_at, job.ended_at = self.now, job.ended_at or self.now
+        if job.pilot and not job.running_since and job.fate:
+            Lane.objects.filter(pk=job.lane_id or 0).update(packable=False)
+
+    def _cancel_leftovers(self, open_names: set[str]) -> None:
+        """A submission that was given up can still turn up in the queue."""
+        listing = self.listing or {}
+        names = [
+            n for n, jobs in listing.items() if n not in open_names and jobs[0].state == "waiting"
+        ]
+        if names := [name for name in names if name.startswith("jf")][:1000]:
+            for job in self.resource.jobs.filter(ours=True, name__in=names).only("name"):
+                self.orders.cancel += (
+                    each.id for each in listing[job.name] if each.state == "waiting"
+                )
+
+    def _put_off(self, why: str) -> None:
+        if why or self.resource.put_off:
+            self._store(put_off=why, put_off_at=self.now if why else None)
+
+    def _store(self, **fields: object) -> None:
+        Resource.objects.filter(pk=self.resource.pk).update(**fields)
+        vars(self.resource).update(fields)
+        wake(PLAN)

@@ -1,0 +1,197 @@
+"""Which tasks share pilots, and how many pilots their queues call for."""
+
+import hashlib
+import math
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from providers.batch.dialect import Request
+from scheduler.planning.options import Load, Option, Prospects, when_in_service
+from scheduler.planning.placement import Share, whole
+from scheduler.planning.requests import request_for
+from scheduler.planning.site import Batch, Lane, Node, Pilot, Resource, Site
+
+CROWD = 10  # fewer like tasks get jobs of their own
+SCOUT_SECONDS = 10.0  # a crowd of unknown length waits so long for one pilot to show it
+MOST_SCOUT_CORES = 16
+DRAIN_SECONDS = 5.0  # pilots grow until they would empty the queue in this time
+TAKING_SECONDS = 600.0  # for how long a pilot takes tasks that have a wall time
+MARGIN_SECONDS = 10.0
+
+
+@dataclass(frozen=True)
+class NewPilot:
+    resource: Resource
+    request: Request
+    size: Share
+    pool: str
+    lane: int
+    kept: bool
+    needs_seconds: float
+
+
+@dataclass(frozen=True)
+class Pool:
+    """The pilots of one resource that one lane can use."""
+
+    key: str
+    option: Option  # of one task, on an empty node
+    request: Request  # of any size
+    pilots: tuple[Pilot, ...]  # that have the time for a task
+    binding: bool  # the lane waits for them, and takes no jobs of its own there
+
+
+def seconds_needed(lane: Lane, pilot: Pilot) -> float:
+    """What a pilot must have left for one of the lane's tasks."""
+    if lane.demand.wall_time:
+        return lane.demand.wall_time + MARGIN_SECONDS
+    if lane.usual_seconds is not None:
+        return 2 * lane.usual_seconds + MARGIN_SECONDS
+    return (pilot.wall_time or 0) * 0.7
+
+
+class Packer:
+    def __init__(self, site: Site, load: Load, room: Counter[str], now: float) -> None:
+        """`room` is the number of jobs that each resource may still be given."""
+        self.site, self.load, self.room, self.now = site, load, room, now
+        self.new: list[NewPilot] = []
+        self._wanted: Counter[str] = Counter()  # cores, by pool
+        self._units: Counter[str] = Counter()  # by resource
+        for resource in site.resources:
+            for pilot in resource.batch.pilots if resource.batch else ():
+                if node := resource.node_named.get(pilot.node):
+                    self._hold(resource, node, Share(node.name, pilot.cores, pilot.memory_mb))
+
+    def _hold(self, resource: Resource, node: Node, size: Share) -> None:
+        assert resource.batch
+        self.load.add(resource.name, size)
+        self._units[resource.name] += -(-size.cores // _unit(resource.batch, node))
+
+    def pools(self, lane: Lane, prospects: Prospects) -> dict[str, Pool]:
+        """By resource."""
+        demand = lane.demand
+        if demand.alone or demand.exclusive or demand.gpus or (demand.nodes or 1) > 1:
+            return {}
+        if not lane.packable or not any(resource.batch for resource in self.site.resources):
+            return {}
+        one_node = Prospects(
+            self.site, replace(demand, one_node=True), lane.person, prospects.seconds
+        )
+        pools = (self._pool(lane, option) for option in one_node.options(when_in_service))
+        return {pool.option.resource.name: pool for pool in pools if pool}
+
+    def _pool(self, lane: Lane, option: Option) -> Pool | None:
+        resource, batch, demand = option.resource, option.resource.batch, lane.demand
+        if batch is None or option.spread:
+            return None
+        packing, seconds = batch.settings.packing, _length(lane, batch)
+        if seconds is not None and seconds > packing.short_seconds:
+            return None
+        request = request_for(demand, resource, option.usable, option.shares, lane.priority)
+        wall_time = packing.wall_time or (
+            demand.wall_time + TAKING_SECONDS if demand.wall_time else request.wall_time
+        )
+        request = replace(
+            request,
+            cores=(),
+            ranks=False,
+            memory_mb=-(-request.memory_mb // option.cores),  # for each core
+            wall_time=wall_time and batch.capped(request.queue, wall_time),
+            exclusive=packing.unit == "nodes",
+        )
+        key = hashlib.sha256(repr([resource.id, request]).encode()).hexdigest()[:32]
+        alike = [pilot for pilot in batch.pilots if pilot.pool == key]
+        fresh = [Pilot(wall_time=request.wall_time), *alike]
+        if any(p.wall_time and seconds_needed(lane, p) * 1.2 > p.wall_time for p in fresh):
+            return None
+        pilots = tuple(p for p in alike if p.seconds_left >= seconds_needed(lane, p))
+        own = tuple(pilot for pilot in pilots if pilot.lane == lane.id)
+        can_grow = self._size(resource, option.nodes()[0], option.terms.least, 1) > 0
+        if seconds is not None:
+            crowd = bool(packing.min) or lane.count() >= CROWD
+            return Pool(key, option, request, pilots, bool(pilots) or (crowd and can_grow))
+        if not own and lane.count() < CROWD:
+            return None
+        scouting = self.now - lane.waiting_since < SCOUT_SECONDS and (bool(pilots) or can_grow)
+        return Pool(key, option, request, pilots, scouting)
+
+    def places(self, lane: Lane, pools: dict[str, Pool]) -> Iterator[Resource]:
+        """Each running pilot as a resource of one node, under the name of the one that it is in."""
+        for pool in pools.values():
+            resource = pool.option.resource
+            for pilot in pool.pilots:
+                if pilot.running and (node := resource.node_named.get(pilot.node)):
+                    memory_mb = pilot.memory_mb or node.memory_mb * pilot.cores // node.cores
+                    part = replace(
+                        node, cores=pilot.cores, memory_mb=memory_mb, gpus=0, busy_cores=0
+                    )
+                    needs = seconds_needed(lane, pilot)
+                    yield replace(resource, nodes=(part,), pilot=pilot.name, pilot_needs=needs)
+
+    def grow(self, lane: Lane, pool: Pool, tasks: int, needs_seconds: float) -> None:
+        """Ask for the pilots that a lane's waiting tasks call for."""
+        option, resource, batch = pool.option, pool.option.resource, pool.option.resource.batch
+        assert batch
+        seconds, least = _length(lane, batch), batch.settings.packing.min
+        if seconds is None:
+            wanted = min(tasks * option.cores, option.nodes()[0].cores, MOST_SCOUT_CORES)
+        else:
+            wanted = math.ceil(tasks * min(seconds / DRAIN_SECONDS, 1)) * option.cores
+        self._wanted[pool.key] += max(wanted, option.cores)
+        nodes = [node for node in option.usable if node.in_service]
+        have = sum(pilot.cores for pilot in pool.pilots)
+        have += sum(each.size.cores for each in self.new if each.pool == pool.key)
+        most = min(self._wanted[pool.key], sum(node.cores for node in nodes))
+        while self.room[resource.name] > 0 and not resource.pause:
+            kept = self._units[resource.name] < least
+            if (have >= most or (have and seconds is None)) and not kept:
+                return
+            node = max(nodes, key=lambda n: (self.load.free(resource, n).cores, n.cores))
+            short = (least - self._units[resource.name]) * _unit(batch, node)
+            cores = self._size(
+                resource, node, option.terms.least, max(most - have, short), option.cores
+            )
+            if not cores:
+                return
+            request = replace(
+                pool.request, cores=(cores,), memory_mb=pool.request.memory_mb * cores
+            )
+            if request.memory_mb > whole(node).memory_mb:
+                cores = whole(node).memory_mb // pool.request.memory_mb
+                request = replace(request, cores=(cores,), memory_mb=pool.request.memory_mb * cores)
+            size = Share(node.name, cores, request.memory_mb)
+            self.new.append(
+                NewPilot(resource, request, size, pool.key, lane.id, kept, needs_seconds)
+            )
+            self._hold(resource, node, size)
+            self.room[resource.name] -= 1
+            have += cores
+
+    def _size(self, resource: Resource, node: Node, least: int, wanted: int, width: int = 1) -> int:
+        """The cores of one more pilot on a node, within the maximum. 0 if no task would fit it."""
+        assert resource.batch
+        unit, free = _unit(resource.batch, node), self.load.free(resource, node).cores
+        allowed = (resource.batch.settings.packing.most - self._units[resource.name]) * unit
+        wanted = -(-max(wanted, least) // width) * width
+        cores = min(wanted, free if free >= max(least, width) else node.cores)
+        cores = cores // width * width or cores
+        cores = min(-(-cores // unit) * unit, node.cores, allowed)
+        return cores if cores >= least else 0
+
+
+def _length(lane: Lane, batch: Batch) -> float | None:
+    wall_time = lane.demand.wall_time
+    if (
+        lane.usual_seconds is None
+        and wall_time
+        and wall_time <= batch.settings.packing.short_seconds
+    ):
+        return wall_time
+    return lane.usual_seconds
+
+
+def _unit(batch: Batch, node: Node) -> int:
+    """The cores in one of the units that pilots are counted in."""
+    sizes = {"cores": 1, "sockets": max(node.cores // node.sockets, 1), "nodes": node.cores}
+    return sizes[batch.settings.packing.unit]

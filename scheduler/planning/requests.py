@@ -1,0 +1,45 @@
+"""What a job asks of a batch system, for a task or for a pilot."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+from providers.batch.dialect import Request
+from providers.runner.protocol import copy_back_seconds
+from scheduler.planning.placement import Share
+from scheduler.planning.site import Demand, Node, Resource
+
+
+def request_for(
+    demand: Demand,
+    resource: Resource,
+    usable: Collection[Node],
+    shares: Sequence[Share],
+    priority: int,
+) -> Request:
+    """The batch system chooses among the usable nodes; the shares only give the shape."""
+    batch = resource.batch
+    assert batch
+    chosen = batch.template_for(demand)
+    use = [node.name for node in usable if node.available]
+    barred = {node.name for node in resource.nodes_of(chosen.queue)}.difference(use)
+    avoid = {*resource.node_named, *batch.other_nodes}.difference(use)
+    limited = bool(barred or batch.other_nodes)
+    request = Request(
+        name="",
+        cores=tuple(share.cores for share in shares),
+        ranks=demand.ranks or len(shares) > 1,
+        memory_mb=max(share.memory_mb for share in shares),
+        gpus=-(-demand.gpus // len(shares)),
+        wall_time=chosen.wall_time,
+        queue=chosen.queue,
+        account=chosen.account,
+        priority=priority - 1,
+        exclusive=demand.exclusive,
+        use=tuple(use) if limited else (),
+        avoid=tuple(sorted(avoid)) if limited else (),
+        directives=tuple(chosen.directives),
+    )
+    if request.wall_time and batch.settings.scratch:
+        longer = request.wall_time + 2 * copy_back_seconds(request.wall_time)
+        return replace(request, wall_time=batch.capped(chosen.queue, longer))
+    return request
