@@ -8,6 +8,7 @@ from contextlib import nullcontext
 from django.db import connection
 
 from providers.interface import ProviderError
+from scheduler.cycle.check import check
 from scheduler.cycle.drive import drive
 from scheduler.cycle.fetch import fetch
 from scheduler.cycle.lease import Lease, LeaseLost
@@ -17,7 +18,7 @@ from scheduler.cycle.tidy import tidy
 from scheduler.cycle.transfer import transfer
 from scheduler.cycle.watch import watch
 from scheduler.models import Resource
-from scheduler.models.passes import DRIVE, FETCH, PLAN, SEND, TIDY, TRANSFER, WATCH
+from scheduler.models.passes import CHECK, DRIVE, FETCH, PLAN, SEND, TIDY, TRANSFER, WATCH
 
 log = logging.getLogger(__name__)
 
@@ -30,11 +31,12 @@ _OF_A_RESOURCE: dict[str, Callable[[Lease, Resource], float]] = {
     SEND: send,
     TRANSFER: transfer,
     WATCH: watch,
+    CHECK: check,
 }
 
 
 def is_slow(name: str) -> bool:
-    return name.startswith((TRANSFER, FETCH, TIDY, WATCH))
+    return name.startswith((TRANSFER, FETCH, TIDY, WATCH, CHECK))
 
 
 def run_aside(name: str, fence: int, errors: int) -> None:

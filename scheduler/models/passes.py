@@ -12,6 +12,7 @@ from scheduler.models.writing import on_postgresql
 
 PLAN, FETCH, TIDY = "plan", "fetch", "tidy"
 OF_A_RESOURCE = DRIVE, SEND, TRANSFER, WATCH = "drive", "send", "transfer", "watch"
+CHECK = "check"  # of a resource too, from the first time that an admin asks
 CHANNEL = "jobferry"
 
 
