@@ -14,7 +14,10 @@ SERVER_COMMANDS = {
     "token": "Print a new API token for a user.",
     "catalog": "Apply a catalog file, or export the catalog.",
     "changepassword": "Set a user's password.",
+    "check": "Try all that a task needs on a resource, and say what to mend.",
+    "connect": "Log in to a resource by hand, as for a second factor.",
 }
+_RENAMED = {"check": "checkresource"}  # Django has a `check` of its own
 
 app = typer.Typer(
     help="Runs a lab's scientific packages on the machines that the lab has.",
@@ -62,7 +65,8 @@ def _on_the_server(context: typer.Context) -> None:
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "scheduler.config.settings")
     from django.core.management import execute_from_command_line
 
-    execute_from_command_line(["jobferry", str(context.info_name), *context.args])
+    name = str(context.info_name)
+    execute_from_command_line(["jobferry", _RENAMED.get(name, name), *context.args])
 
 
 for _name, _help in SERVER_COMMANDS.items():

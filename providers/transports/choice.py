@@ -44,17 +44,12 @@ def transport_for(context: Context, settings: Settings, needs_shell: bool) -> Tr
     python = settings.python or ("python3" if context.ssh else sys.executable)
     return Line(
         context.data / "lines" / f"{context.key}-{context.line}",
-        partial(_over_ssh, context) if context.ssh else _in_a_shell,
+        context.ssh.open if context.ssh else lambda: None,
+        partial(context.ssh.channel, opening.COMMAND.format("-l")) if context.ssh else _in_a_shell,
         partial(opening.message, home, settings.setup, python),
         [home, settings.setup, python, bundle.name(), context.ssh and context.ssh.settings],
         PAGE_SECONDS if context.line == LOOK else SILENCE_SECONDS,
     )
-
-
-def _over_ssh(context: Context, **options: Any) -> "subprocess.Popen[bytes]":
-    assert context.ssh
-    context.ssh.open()
-    return context.ssh.channel(opening.COMMAND.format("-l"), **options)
 
 
 def _in_a_shell(**options: Any) -> "subprocess.Popen[bytes]":

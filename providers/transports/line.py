@@ -32,9 +32,19 @@ Spawn = Callable[..., "subprocess.Popen[bytes]"]
 
 class Line:
     def __init__(
-        self, path: Path, spawn: Spawn, first: Callable[[], bytes], terms: Any, patience: float
+        self,
+        path: Path,
+        reach: Callable[[], None],
+        spawn: Spawn,
+        first: Callable[[], bytes],
+        terms: Any,
+        patience: float,
     ) -> None:
-        """`first` gives what opens a gateway. A line opened on other `terms` is not used."""
+        """`reach` raises unless the machine can be reached, and `first` gives what opens a gateway.
+
+        A line opened on other `terms` is not used.
+        """
+        self.reach = reach
         self.path, self.spawn, self.first, self.patience = path, spawn, first, patience
         self.signature = hashlib.sha256(repr(terms).encode()).hexdigest()
         self._facts: dict[str, str] = {}
@@ -66,14 +76,15 @@ class Line:
         return io.BufferedReader(RemoteFile(self.call("size", place=place, path=path), read))
 
     def hang_up(self) -> None:
-        with self._state() as state:
+        with self._state() as (state, _):
             self._end(state)
+        self._facts = {}
 
     def _file(self, suffix: str) -> str:
         return f"{self.path}.{suffix}"
 
     @contextmanager
-    def _state(self) -> Iterator[dict[str, Any]]:
+    def _state(self) -> Iterator[tuple[dict[str, Any], Callable[[dict[str, Any]], None]]]:
         """Hold the line. What is stored about it is stored again only if all goes well."""
         self.path.parent.mkdir(0o700, parents=True, exist_ok=True)
         with open(self._file("state"), "a+b", buffering=0) as file:
@@ -93,33 +104,40 @@ class Line:
 
             # If we are killed halfway, the next in turn must not read our answer for its own.
             store({"pid": state.get("pid")})
-            yield state
+            yield state, store
             store(state)
 
     @contextmanager
     def _turn(self, seconds: float) -> Iterator[BinaryIO]:
-        with self._state() as state:
+        with self._state() as (state, store):
             fresh = 0 <= time.time() - state.get("at", 0) < LINE_IDLE_SECONDS - SILENCE_SECONDS
             usable = fresh and state["signature"] == self.signature and self._is_up()
+            ready = usable
             try:
                 if not usable:
                     self._end(state)
+                    self.reach()
                     state["pid"] = self._start()
+                    store(state)  # so that the next in turn can end it, if we are killed
                 with _Pipes(self._file("in"), self._file("out"), seconds) as pipes:
                     stream: Any = io.BufferedRWPair(pipes, pipes, 1 << 16)
                     if not usable:
+                        _await_shell(pipes, stream)
+                        ready = True
                         state["facts"] = self._greet(stream)
                     self._facts = state["facts"]
                     yield stream
             except TimeoutError:
                 self._end(state)
-                raise ProviderError(f"it has not answered for {seconds:.0f} s") from None
+                silent = f"it has not answered for {seconds:.0f} s"
+                raise ProviderError(silent if ready else f"{silent}: {opening.STUCK}") from None
             except (OSError, EOFError, ValueError) as error:
                 self._end(state)
                 said = ""
                 with suppress(OSError):
                     said = Path(self._file("err")).read_text(errors="replace")
-                raise ProviderError(*opening.why_not(said)) from error
+                self.reach()  # if the connection is down, that has the true reason
+                raise opening.why_not(said, ready) from error
             state |= {"at": time.time(), "signature": self.signature}
 
     def _is_up(self) -> bool:
@@ -138,6 +156,7 @@ class Line:
         state.clear()
 
     def _start(self) -> int:
+        Path(self._file("err")).unlink(missing_ok=True)  # the last one may still write to it
         for name in ("in", "out"):
             os.mkfifo(self._file(name), 0o600)
         # It holds both ends of each pipe, so it sees no hang-up between our turns.
@@ -153,12 +172,23 @@ class Line:
     def _greet(self, stream: BinaryIO) -> dict[str, Any]:
         stream.write(self.first())
         stream.flush()
-        chatter = 0
-        while (line := stream.readline(MOST_CHATTER_BYTES)) != GREETING:
-            chatter += len(line)
-            if not line or chatter > MOST_CHATTER_BYTES:
-                raise EOFError
+        _skip_to(stream, GREETING)
         return read_message(stream)[0]
+
+
+def _await_shell(pipes: "_Pipes", stream: BinaryIO) -> None:
+    """A start-up file that asks a question gets an empty line, which does our script no harm."""
+    pipes.nudge = b"\n"
+    _skip_to(stream, f"{opening.READY}\n".encode())
+    pipes.nudge = b""
+
+
+def _skip_to(stream: BinaryIO, wanted: bytes) -> None:
+    chatter = 0
+    while (line := stream.readline(MOST_CHATTER_BYTES)) != wanted:
+        chatter += len(line)
+        if not line or chatter > MOST_CHATTER_BYTES:
+            raise EOFError
 
 
 def _locked(file: Any) -> bool:
@@ -173,6 +203,7 @@ class _Pipes(io.RawIOBase):
     """Our ends of the two pipes. Silence for too long raises TimeoutError."""
 
     _ends: tuple[int, ...] = ()
+    nudge = b""  # sent now and then while we wait
 
     def __init__(self, inward: str, outward: str, seconds: float) -> None:
         self.seconds = seconds
@@ -192,7 +223,9 @@ class _Pipes(io.RawIOBase):
         while time.monotonic() < give_up:
             with suppress(BlockingIOError):
                 return step()
-            waiter.poll(1000)
+            if not waiter.poll(200 if self.nudge else 1000) and self.nudge:
+                with suppress(BlockingIOError):
+                    os.write(self._ends[1], self.nudge)
         raise TimeoutError
 
     def readinto(self, buffer: Any) -> int:

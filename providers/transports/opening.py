@@ -1,13 +1,28 @@
 """What a new channel is told, so that it becomes a gateway with nothing installed beforehand."""
 
 import base64
+import re
 import zlib
 from collections.abc import Sequence
+from typing import Literal
 
 from providers import bundle, shell
+from providers.interface import ProviderError
+from providers.runner.protocol import LINE_IDLE_SECONDS
 
+READY = "jobferry: ready"  # the start-up files are through, and cannot swallow what we send
 # One line that sh, csh and fish all read alike. The rest comes on stdin, where `ps` cannot see it.
-COMMAND = 'exec bash {} -c \'read -r -d "" _script; eval "$_script"\''
+COMMAND = (
+    "exec sh -c 'exec bash {} -c \"$1\" 8<&0 </dev/null' sh "
+    f"'echo; echo {READY}; echo {READY} >&2; "
+    f'read -r -t {LINE_IDLE_SECONDS} -d "" _script <&8 && eval "$_script"\''
+)
+# What ssh says when its master has gone. It names a host that does not exist.
+_OF_SSH = r"UNKNOWN port 65535|^(mux_client|muxclient|Control socket|\w+_exchange_identification)"
+STUCK = (
+    "its login did not get through the account's start-up files, such as ~/.bashrc; an admin "
+    "must see that they neither wait for input nor start another shell, and that bash is there"
+)
 CANNOT_WRITE = "jobferry: cannot write"
 
 _LOADER = f"""
@@ -21,30 +36,53 @@ try:
             draft.write(content)
         os.replace(draft.name, app)
 except OSError as error:
+    for remove, path in (os.unlink, app + str(os.getpid())), (os.rmdir, home):
+        try:
+            remove(path)
+        except OSError:
+            pass
     sys.exit("{CANNOT_WRITE} " + os.path.dirname(home) + ": " + error.strerror)
 os.chdir(home)
 os.execv(sys.executable, [sys.executable, "-I", "-S", app, "gateway", home])
 """
 
 
+class NotOpened(ProviderError):
+    """A person has to mend the setting `about`."""
+
+    def __init__(self, about: Literal["setup", "python", "workdir"], words: str) -> None:
+        super().__init__(words, permanent=True)
+        self.about = about
+
+
 def message(home: str, setup: Sequence[str], python: str) -> bytes:
     """Set-up lines get no stdin: ours carries the zipapp and the requests."""
     loader = shell.run_python(python, ["-c", _LOADER, home, bundle.name()])
-    script = f"exec 8<&0 9>&1 </dev/null >&2\n{shell.set_up(setup)}\nexec <&8 >&9 8<&- 9>&-{loader}"
+    script = f"exec 9>&1 >&2\n{shell.set_up(setup)}\nexec <&8 >&9 8<&- 9>&-{loader}"
     return script.encode() + b"\0" + base64.b64encode(zlib.compress(bundle.zipapp())) + b"\n"
 
 
-def why_not(said: str) -> tuple[str, bool]:
-    """What a channel's last words mean, and whether a person has to mend it."""
-    before, _, last = said.strip().rpartition("\n")
+def why_not(said: str, ready: bool) -> ProviderError:
+    """What a channel's last words mean. `ready`: its start-up files were through."""
+    own = [line for line in said.splitlines() if not re.search(_OF_SSH, line)]
+    before, _, last = "\n".join(own).rpartition(READY)[2].strip().rpartition("\n")
     if last == shell.SETUP_FAILED:
         words = " ".join(before.split())[-300:] or "it gave no reason"
-        return f"one of its `setup` lines failed ({words}); an admin must mend that line", True
+        cure = "an admin must mend that line"
+        return NotOpened("setup", f"one of its `setup` lines failed ({words}); {cure}")
     if last.startswith(shell.NO_PYTHON):
         cure = "name a newer one in its setting `python`, or load one in `setup`"
-        return f"{last.removeprefix('jobferry: ')}; an admin must {cure}", True
+        return NotOpened("python", f"{last.removeprefix('jobferry: ')}; an admin must {cure}")
     if last.startswith(CANNOT_WRITE):
         where = last.removeprefix(CANNOT_WRITE).strip()
-        cure = "make room there, or give it another `workdir`"
-        return f"its work folder cannot be written ({where}); an admin must {cure}", True
-    return f"its connection was cut off{f' ({last[-300:]})' if last else ''}", False
+        cure = "an admin must make room there, or give it another `workdir`"
+        return NotOpened("workdir", f"its work folder cannot be written ({where}); {cure}")
+    if "Session open refused" in said:
+        return ProviderError(
+            "its SSH server refused one more session on the connection; "
+            "ask its admin to raise MaxSessions to 10, the usual value"
+        )
+    detail = f" ({last[-300:]})" if last else ""
+    if ready or len(own) < len(said.splitlines()):
+        return ProviderError(f"its connection was cut off{detail}; it will be opened again")
+    return ProviderError(f"{STUCK}{detail}")

@@ -18,6 +18,19 @@ class Finding:
     words: str
 
 
+def sentence(words: object) -> str:
+    text = str(words).strip()
+    # A first word that may be a program's or a host's name keeps its spelling.
+    if text.partition(" ")[0] in ("a", "it", "its", "no", "one", "the"):
+        text = text[0].upper() + text[1:]
+    # A full stop must not be copied with a public key.
+    return text if text.endswith((".", "?", "…")) or "authorized_keys" in text else f"{text}."
+
+
+def excerpt(output: str) -> str:
+    return " ".join(output.replace("\0", "").split())[-400:] or "nothing"
+
+
 def request_check(resource: Resource) -> None:
     """Have the workers check it. `Resource.checked` shows how far they are."""
     name = pass_name(CHECK, resource.pk)
