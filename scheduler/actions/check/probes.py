@@ -22,8 +22,9 @@ _MARK = "jobferry: "  # set-up lines and programs print too
 _MPIRUN = Installed(launcher=["mpirun", "-np", "{{ cores }}"])
 _READABLE = "A task reads only the system's folders, its program's, and those in `readable`."
 
-_TINY = f'echo >written && echo "{_MARK}$(uname -n) $PWD"'
+_TINY = f'pwd; echo >written && echo "{_MARK}$(uname -n)"'
 _ASK = f"""
+pwd
 never_start=$1 program=$(type -P -- "$2"); shift 2
 [ -x "$program" ] && {{ [ ! -r "$program" ] || head -c1 "$program" >/dev/null; }} ||
   {{ echo "{_MARK}missing"; exit; }}

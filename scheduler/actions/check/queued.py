@@ -124,7 +124,8 @@ class QueuedTrial(Trial):
     def _why_it_ended(self) -> str:
         job, log, sent = self.listed, self.view.log, self.view.submission
         told = ", ".join(filter(None, [job.raw_state, job.reason])) or (sent and sent.words)
-        state = f" ({told})" if told else ""
+        stale = job.state in ("waiting", "running") and not job.fate
+        state = f" ({told})" if told and not stale else ""
         if job.fate in ("refused", "held") and not self.view.started and not log.strip():
             return f"The job cannot start{state}. {_SETTINGS} The nodes must share its `workdir`."
         if self.view.started:

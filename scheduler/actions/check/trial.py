@@ -1,6 +1,7 @@
 """Runs probes on a resource's runner, and gives their findings as they end."""
 
 import base64
+import re
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -8,8 +9,9 @@ from contextlib import suppress
 from providers.interface import Report
 from providers.runner.protocol import Hold, Offer, Record
 from scheduler.actions.check.findings import Finding
-from scheduler.actions.check.probes import JOB, RANKS, Ending, Probe, offer
+from scheduler.actions.check.probes import RANKS, Ending, Probe, offer
 from scheduler.actions.check.visit import Visit
+from scheduler.catalog import patterns
 from scheduler.catalog.detection import HEAD_BYTES, TIMEOUT_SECONDS
 
 LEAVE_SECONDS = 15.0
@@ -90,9 +92,9 @@ class Trial:
 
     def _ending(self, name: str, record: Record) -> Ending:
         ending = Ending(record, *(self._log(name, record, log) for log in ("stdout", "stderr")))
-        if self.pending[name].what == JOB:
-            above, own, _ = ending.said[1].partition(f"/jobferry-{self.visit.context.key}/")
-            self.scratch = own and above + own
+        own = rf"^(/.*/jobferry-{re.escape(self.visit.context.key)})/"  # as `pwd` printed it
+        if found := re.search(own, patterns.text(ending.stdout), re.MULTILINE):
+            self.scratch = found[1]
         return ending
 
     def _log(self, name: str, record: Record, log: str) -> bytes:
