@@ -118,6 +118,7 @@ def offer(
         "programs": commands.programs(package, installed, ""),
         "readable": commands.search_folders(installed),
         "kin": None,
+        "trusted": True,
         "job": "",
         "seconds": 0,
     }
