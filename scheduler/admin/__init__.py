@@ -6,8 +6,11 @@ from django.contrib import admin as django_admin
 
 from scheduler.admin import (  # noqa: F401  (each registers its models)
     accounts,
+    home,
+    jobs,
     limits,
     measurements,
+    nodes,
     packages,
     resources,
     tasks,
@@ -15,7 +18,8 @@ from scheduler.admin import (  # noqa: F401  (each registers its models)
 
 site = django_admin.site
 site.site_header = site.site_title = "jobferry"
-site.index_title = "Admin"
+site.index_title, site.index_template = "Admin", "admin/home.html"
+site.index = home.index  # type: ignore[method-assign]
 
 # Passes have rows of their own, so django-q's tables stay empty.
 import_module("django_q.admin")

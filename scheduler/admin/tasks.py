@@ -9,9 +9,9 @@ from django.urls import reverse
 from django.utils.html import format_html, format_html_join
 
 from scheduler.actions import control
-from scheduler.admin.base import user_of
+from scheduler.admin.base import address, user_of
 from scheduler.admin.records import RecordAdmin
-from scheduler.models import Attempt, Event, Task
+from scheduler.models import Attempt, Event, Job, Task
 from scheduler.planning.terms import count
 
 
@@ -52,7 +52,7 @@ class TaskAdmin(RecordAdmin):
         ),
     ]
     fieldsets = [
-        (None, {"fields": ["name", "state", "why", "results", "records"]}),
+        (None, {"fields": ["name", "state", "why", "requeues", "results", "records"]}),
         ("Who", {"fields": ["owner", "submitted_by", "project"]}),
         ("What", {"fields": ["package", "method", "version", "params", "tags", "metadata"]}),
         (
@@ -87,15 +87,35 @@ class TaskAdmin(RecordAdmin):
 @admin.register(Attempt)
 class AttemptAdmin(RecordAdmin):
     secret = ("launch",)  # it holds an installation's environment and set-up lines
-    list_display = ["name", "task", "resource_name", "cores", "phase", "outcome", "created_at"]
-    list_select_related = ["task"]
+    list_display = [
+        *("name", "task", "resource_name", "its_job", "cores", "phase", "outcome", "created_at")
+    ]
+    list_select_related = ["task", "job"]
     list_filter = ["phase", "outcome"]
     search_fields = ["name", "task__name", "task__package", "resource_name"]
     fields = [
-        *("name", "task", "number", "resource_name", "version", "allocation", "command_lines"),
+        *("name", "task", "number", "resource_name", "version", "allocation", "first_core"),
+        *("its_job", "command_lines", "script"),
         *("phase", "stop", "outcome", "reason", "record", "launch"),
         *("created_at", "sent_at", "missing_since", "started_at", "ended_at"),
     ]
+
+    def needless(self, obj: Attempt | None) -> tuple[str, ...]:
+        return () if obj and obj.job_id else ("its_job", "script")
+
+    @admin.display(description="job")
+    def its_job(self, attempt: Attempt) -> str | None:
+        if (job := attempt.job) is None:
+            return None
+        page, kind = address(Job, "change", job.pk), "pilot, " if job.pilot else ""
+        name = job.native_id or job.name
+        return format_html('<a href="{}">{}</a> ({}{})', page, name, kind, job.state)
+
+    def script(self, attempt: Attempt) -> str:
+        return format_html("<pre>{}</pre>", attempt.job and attempt.job.script)
+
+    def first_core(self, attempt: Attempt) -> str:
+        return str(attempt.record.get("first_core", "-"))
 
     def allocation(self, attempt: Attempt) -> str:
         return ", ".join(map(str, attempt.allocations.all()))

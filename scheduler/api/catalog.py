@@ -2,27 +2,18 @@
 
 from typing import Any
 
-from django.db.models import Model, QuerySet
+from django.db.models import QuerySet
 from django.shortcuts import get_object_or_404
-from rest_framework.permissions import SAFE_METHODS, IsAuthenticated
 from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.viewsets import GenericViewSet
 
 from scheduler.actions.entries import Entry
 from scheduler.actions.inspect import inspect_new
-from scheduler.api.authentication import caller
+from scheduler.api.authentication import AdminsWrite, caller
 from scheduler.api.creating import created
 from scheduler.models.writing import writing
 from scheduler.problems import check_storable
-
-
-class AdminsWrite(IsAuthenticated):
-    message = "Only admins may change the catalog."
-
-    def has_permission(self, request: Request, view: Any) -> bool:
-        signed_in = super().has_permission(request, view)
-        return signed_in and (request.method in SAFE_METHODS or caller(request).is_superuser)
 
 
 class Entries(GenericViewSet[Any]):
@@ -36,22 +27,24 @@ class Entries(GenericViewSet[Any]):
     def get_queryset(self) -> QuerySet[Any]:
         return self.kind.rows().prefetch_related(*self.related)
 
-    def get_object(self) -> Model:
+    def get_object(self) -> Any:
         key, rows = self.kwargs["pk"], self.get_queryset()
         if key.isascii() and key.isdigit():
-            return get_object_or_404(rows, pk=int(key[:20]))  # type: ignore[no-any-return]
+            return get_object_or_404(rows, pk=int(key[:20]))
         named = rows.filter(name__iexact=key) if self.kind.key == ("name",) else rows.none()
-        return get_object_or_404(named)  # type: ignore[no-any-return]
+        return get_object_or_404(named)
 
     def shown(self, rows: list[Any]) -> list[dict[str, Any]]:
         hidden = () if caller(self.request).is_superuser else self.kind.secret
         entries = self.kind(rows, many=True).data
         return [{k: v for k, v in entry.items() if k not in hidden} for entry in entries]
 
+    def given(self) -> Any:
+        return self.request.data
+
     def list(self, request: Request) -> Response:
-        return self.get_paginated_response(
-            self.shown([*(self.paginate_queryset(self.get_queryset()) or [])])
-        )
+        page = self.paginate_queryset(self.filter_queryset(self.get_queryset()))
+        return self.get_paginated_response(self.shown([*(page or [])]))
 
     def retrieve(self, request: Request, pk: str) -> Response:
         return Response(self.shown([self.get_object()])[0])
@@ -74,6 +67,6 @@ class Entries(GenericViewSet[Any]):
         check_storable(self.request.data)
         with writing():
             row = self.get_object() if existing else None
-            row = self.kind.write(self.kind.values(self.request.data, partial), row, partial)
+            row = self.kind.write(self.kind.values(self.given(), partial), row, partial)
         inspect_new()
         return self.shown([self.get_queryset().get(pk=row.pk)])[0]

@@ -6,7 +6,9 @@ from django.core.exceptions import SuspiciousOperation
 from django.db import OperationalError
 from drf_standardized_errors.handler import ExceptionHandler
 from rest_framework import exceptions
+from rest_framework.response import Response
 
+from providers.interface import ProviderError
 from scheduler.problems import Conflict, Refused
 
 
@@ -28,6 +30,12 @@ class Handler(ExceptionHandler):
             return exceptions.ValidationError(details)
         if isinstance(exc, Conflict):
             return _Conflict(str(exc))
+        if isinstance(exc, ProviderError):
+            request = self.context["request"]
+            # The cause may name the resource's login and folders.
+            why = f": {exc}" if request and request.user.is_superuser else ""
+            words = f"The resource cannot be asked now{why}. Try again later."
+            return _Unavailable(words, "resource_unavailable")
         if isinstance(exc, SuspiciousOperation):
             return exceptions.ParseError(str(exc))
         if isinstance(exc, OperationalError):
@@ -35,3 +43,7 @@ class Handler(ExceptionHandler):
         if isinstance(exc, OSError) and exc.errno in (errno.ENOSPC, errno.EDQUOT):
             return _Unavailable("The server's disk is full. Nothing was stored.")
         return super().convert_known_exceptions(exc)
+
+    def report_exception(self, exc: exceptions.APIException, response: Response) -> None:
+        if not isinstance(self.exc, ProviderError):  # no fault of the server's
+            super().report_exception(exc, response)

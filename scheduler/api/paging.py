@@ -1,10 +1,11 @@
+from collections.abc import Sequence
 from typing import Any
 
 from rest_framework.pagination import CursorPagination
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from scheduler.problems import refuse
+from scheduler.problems import check_storable, refuse, unknown
 
 MOST_ROWS = 1000
 
@@ -23,6 +24,20 @@ class Pages(CursorPagination):
 
 class NewestFirst(Pages):
     ordering = "-id"
+
+
+def text_in(request: Request, name: str) -> str:
+    text = request.query_params.get(name, "").strip()
+    check_storable(text, name)
+    return text
+
+
+def choices_in(request: Request, name: str, known: Sequence[str]) -> list[str]:
+    """Some of the known words, with commas between them."""
+    chosen = [word for word in text_in(request, name).lower().split(",") if word]
+    for word in set(chosen) - set(known):
+        raise refuse(name, unknown(name, word, known))
+    return chosen
 
 
 def number_in(request: Request, name: str) -> int | None:

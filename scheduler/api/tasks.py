@@ -16,10 +16,10 @@ from scheduler.actions.submit import Submission
 from scheduler.api import shapes
 from scheduler.api.authentication import caller
 from scheduler.api.creating import created
-from scheduler.api.paging import NewestFirst, number_in
+from scheduler.api.paging import NewestFirst, choices_in, number_in
 from scheduler.models import State, Task
 from scheduler.models.writing import reading
-from scheduler.problems import Conflict, refuse, unknown
+from scheduler.problems import Conflict
 
 _CHANGES: dict[str, tuple[Callable[[QuerySet[Task]], list[Task]], str]] = {
     "cancel": (control.cancel, "Only a task that has not ended can be cancelled"),
@@ -38,9 +38,7 @@ class TaskList(APIView):
         user, query = caller(request), request.query_params
         tasks = Task.objects.visible_to(user)
         tasks = tasks if query.get("all") == "true" else tasks.of(user)
-        if states := [state for state in query.get("state", "").lower().split(",") if state]:
-            for state in set(states) - set(State.values):
-                raise refuse("state", unknown("state", state, State.values))
+        if states := choices_in(request, "state", State.values):
             tasks = tasks.filter(state__in=states)
         if (workflow := number_in(request, "workflow")) is not None:
             tasks = tasks.filter(workflow=workflow)

@@ -2,9 +2,11 @@ from django.urls import path, re_path
 from rest_framework.routers import SimpleRouter
 
 from scheduler.actions.catalog import SECTIONS
-from scheduler.api import events, files, refusals, tasks
+from scheduler.api import events, files, jobs, refusals, tasks
 from scheduler.api.catalog import Entries
+from scheduler.api.resources import Nodes, Resources
 
+_VIEWS = {"resources": Resources, "nodes": Nodes}
 _RELATED = {
     "resources": ("nodes",),
     "nodes": ("resource",),
@@ -15,7 +17,8 @@ _RELATED = {
 
 router = SimpleRouter()
 for section, kind in SECTIONS.items():
-    view = type(kind.__name__, (Entries,), {"kind": kind, "related": _RELATED.get(section, ())})
+    own = {"kind": kind, "related": _RELATED.get(section, ())}
+    view = type(kind.__name__, (_VIEWS.get(section, Entries),), own)
     router.register(section.replace("_", "-"), view, section)
 
 app_name = "api"
@@ -31,6 +34,9 @@ urlpatterns = [
     path("files/", files.upload, name="files"),
     path("files/<int:pk>/", files.detail, name="file"),
     path("files/<int:pk>/content", files.detail, {"content": True}, name="content"),
+    path("jobs/", jobs.listing, name="jobs"),
+    path("jobs/<int:pk>/", jobs.detail, name="job"),
+    path("jobs/<int:pk>/<slug:verb>/", jobs.change, name="change_job"),
     path("quotes/", tasks.quotes, name="quotes"),
     path("events/", events.feed, name="events"),
     *router.urls,

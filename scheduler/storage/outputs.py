@@ -7,7 +7,7 @@ from typing import BinaryIO
 
 from providers.interface import Provider
 from providers.runner.folder import LOGS, WORK
-from scheduler.models import Attempt, File, Phase, Task
+from scheduler.models import Attempt, File, Phase, Resource, Task
 from scheduler.storage.files import open_stored, store
 
 
@@ -29,13 +29,25 @@ def store_output(attempt: Attempt, path: str, content: bytes) -> File:
     return file
 
 
-def _live(attempt: Attempt | None) -> Provider | None:
-    """The provider to ask for an open attempt's files. One that is silent raises ProviderError."""
+def _holder(attempt: Attempt | None) -> Resource | None:
+    """The resource that has an open attempt's files."""
     if attempt is None or attempt.phase == Phase.CLOSED or attempt.resource is None:
         return None
     if attempt.resource.is_remote and attempt.phase == Phase.PLANNED:
         return None
-    return attempt.resource.connect()
+    return attempt.resource
+
+
+def _live(attempt: Attempt | None) -> Provider | None:
+    """The provider to ask for an open attempt's files. One that is silent raises ProviderError."""
+    resource = _holder(attempt)
+    return resource.connect() if resource else None
+
+
+def may_keep_waiting(attempt: Attempt | None) -> bool:
+    """Whether its files are on a remote resource that is known to be in trouble."""
+    resource = _holder(attempt)
+    return bool(resource and resource.is_remote and resource.problem)
 
 
 def _is_closed(attempt: Attempt) -> bool:

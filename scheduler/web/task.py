@@ -10,16 +10,16 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.utils import timezone
 from django.views.decorators.http import require_POST
 
-from providers.runner.folder import LOGS
 from scheduler.actions import control
 from scheduler.catalog.templates import as_text
 from scheduler.models import Attempt, File, State, Task, User
 from scheduler.models.measurements import PHASES, times_of
 from scheduler.models.transitions import NEXT
 from scheduler.storage import outputs
+from scheduler.web import cluster_options
 from scheduler.web.access import signed_in
 from scheduler.web.figures import duration, results_of
-from scheduler.web.logs import tail
+from scheduler.web.logs import written
 
 PAGE_FILES = 100
 MOST_ATTEMPTS = 20
@@ -32,7 +32,8 @@ def detail(request: HttpRequest, user: User, pk: int) -> HttpResponse:
     # The task is read first: once it shows as ended, the logs read after it are whole.
     task = get_object_or_404(tasks, pk=pk)
     latest = outputs.latest_attempt(task)
-    attempts = task.attempts.prefetch_related("allocations").order_by("-id")[:MOST_ATTEMPTS]
+    output = written(latest)
+    attempts = task.attempts.prefetch_related("allocations", "job").order_by("-id")[:MOST_ATTEMPTS]
     times = times_of(task, task.time_measurements.all(), timezone.now())
     context = {
         "task": task,
@@ -40,11 +41,11 @@ def detail(request: HttpRequest, user: User, pk: int) -> HttpResponse:
         "verbs": _verbs(task),
         "results": results_of(task),
         "params": [(name, as_text(value)) for name, value in task.params.items()],
+        "options": cluster_options.in_words(task.options),
         "latest": latest,
-        "logs": [(name, f"api:{name}", tail(latest, name)) for name in LOGS],
-        "files": Paginator(outputs.list_files(latest), PAGE_FILES).get_page(
-            request.GET.get("files")
-        ),
+        "logs": [(name, f"api:{name}", tail) for name, tail in output.tails.items()],
+        "files": Paginator(output.files, PAGE_FILES).get_page(request.GET.get("files")),
+        "readable": output.readable,
         "attempts": [_attempt(attempt) for attempt in attempts],
         "times": [(phase, duration(times[phase])) for phase in PHASES if times[phase]],
         "wall_time": task.wall_time and duration(task.wall_time),

@@ -14,7 +14,7 @@ from scheduler.actions.submit import Submission
 from scheduler.catalog.package import Package, Slot
 from scheduler.models import File, Priority
 from scheduler.problems import Problem
-from scheduler.web import uploads
+from scheduler.web import cluster_options, uploads
 from scheduler.web.bootstrap import BootstrapField
 from scheduler.web.parameters import TextField, code_area, field_for
 
@@ -73,6 +73,7 @@ class TaskForm(forms.Form):
         more = "Files that an input names, such as a basis set. They land beside it."
         self._add_upload("files", "Extra files", more, multiple=True)
         self._add_options(submission)
+        self.fields.update(cluster_options.fields_for(spec.name, submission))
 
     def _add_method(self) -> None:
         spec = self.spec
@@ -136,10 +137,12 @@ class TaskForm(forms.Form):
     def options(self) -> list[forms.BoundField]:
         return [self[name] for name in OPTIONS if name in self.fields]
 
+    def on_a_cluster(self) -> list[forms.BoundField]:
+        return [each for each in self if each.name.startswith(cluster_options.PREFIX)]
+
     def options_open(self) -> bool:
-        changed = (
-            each.errors or (each.data and each.data != each.initial) for each in self.options()
-        )
+        fields = [*self.options(), *self.on_a_cluster()]
+        changed = (each.errors or (each.data and each.data != each.initial) for each in fields)
         return self.is_bound and any(changed)
 
     def clean_wall_time(self) -> float | None:
@@ -154,6 +157,7 @@ class TaskForm(forms.Form):
         return {
             "package": self.spec.name,
             **{name: typed[name] for name in ("method", *OPTIONS) if typed.get(name, "") != ""},
+            "options": cluster_options.chosen(typed),
             "params": {name: value for name, value in params.items() if value is not None},
             "inputs": {name: source for name, source in inputs.items() if source},
             "files": [{"file": file.pk} for file in self.held["files"]],

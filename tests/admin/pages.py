@@ -18,9 +18,16 @@ def _forms(page):
         yield from (formset.management_form, *formset)
 
 
+def _entries(field):
+    widget = field.field.widget
+    if not isinstance(widget, forms.MultiWidget):
+        return [(field.html_name, field.value())]
+    return [(f"{field.html_name}_{n}", v) for n, v in enumerate(widget.decompress(field.value()))]
+
+
 def shown(page):
     fields = (field for form in _forms(page) for field in form)
-    values = {field.html_name: field.value() for field in fields}
+    values = dict(entry for field in fields for entry in _entries(field))
     return {name: value for name, value in values.items() if value is not None}
 
 

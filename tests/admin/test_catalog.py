@@ -1,7 +1,7 @@
 import pytest
 
 from scheduler.actions import catalog
-from scheduler.admin import base
+from scheduler.admin import base, resources
 from scheduler.catalog import documents
 from scheduler.models import Installation, LaunchRule, Node, Package, PackLimit, Resource
 from scheduler.models.writing import writing
@@ -13,6 +13,7 @@ pytestmark = pytest.mark.usefixtures("bench")
 
 NODE = {"resource": "bench", "name": "n2", "cores": 1}
 INSTALLED = {"package": "sh", "resource": "bench", "version": "2"}
+DOWNTIME = {"resource": "bench", "starts_at": "2030-03-01", "ends_at": "2030-03-02"}
 BAD_ENTRIES = [
     ("pack_limits", {"package": "a b", "max_cores": 1}, "Use letters"),
     ("pack_limits", {"package": "a", "max_cores": -1}, "greater than or equal to 0"),
@@ -97,7 +98,9 @@ def test_a_key_that_is_taken_in_any_spelling_is_a_form_error(admin_client, secti
 
 @pytest.mark.parametrize("section", catalog.SECTIONS)
 @pytest.mark.parametrize("junk", ["", "{{ [", "\0", "9" * 30])
-def test_junk_in_any_field_never_crashes(admin_client, section, junk):
+def test_junk_in_any_field_never_crashes(admin_client, section, junk, monkeypatch):
+    monkeypatch.setattr(resources, "inspect_new", lambda: None)  # junk can be a host's name
+    catalog.apply({"downtimes": [DOWNTIME]})
     row = catalog.SECTIONS[section].rows().last()
     address = url_of(type(row), "change", row.pk)
     good = shown(admin_client.get(address))
@@ -108,7 +111,7 @@ def test_junk_in_any_field_never_crashes(admin_client, section, junk):
 
 def test_saving_every_form_untouched_changes_nothing(admin_client):
     installation = {"env": {"A": "1", "B": "x: y"}, "setup": ["a b", "c"], "nodes": ["n1"]}
-    catalog.apply({"installations": [INSTALLED | installation]})
+    catalog.apply({"installations": [INSTALLED | installation], "downtimes": [DOWNTIME]})
     before = documents.dump(catalog.export())
     for kind in catalog.SECTIONS.values():
         for row in kind.rows():

@@ -8,6 +8,7 @@ from scheduler.models import (
     Estimation,
     Event,
     Installation,
+    Job,
     Sample,
     State,
     Task,
@@ -18,7 +19,7 @@ from tests.conftest import sh
 
 pytestmark = pytest.mark.usefixtures("bench")
 
-RECORDS = (Task, Attempt, Event, Estimation, Sample, TimeMeasurement)
+RECORDS = (Task, Attempt, Job, Event, Estimation, Sample, TimeMeasurement)
 
 
 def submit(api, task):
@@ -29,6 +30,9 @@ def submit(api, task):
 def finished(admin_api, cycle):
     """A superuser's task, with a row of every kind."""
     catalog.apply({"launch_rules": [{"name": "timed", "seconds": "1"}]})
+    Job.objects.create(resource_name="gone", native_id="1")
+    downtime = {"resource": "bench", "starts_at": "2020-03-01", "ends_at": "2020-03-02"}
+    catalog.apply({"downtimes": [downtime]})
     return cycle.finish(submit(admin_api, sh(name="benzene")))
 
 

@@ -26,6 +26,7 @@ document.addEventListener("htmx:oobBeforeSwap", ({ detail }) => {
   fresh.removeAttribute("hx-swap-oob");
   if (part.matches(".log")) {
     detail.shouldSwap = false;
+    if ("unread" in fresh.dataset) return; // what was read before stays
     newest.set(part, fresh.textContent);
     follow(part);
   } else if (part.innerHTML === fresh.innerHTML) {
