@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run install test lint bench lock
+.PHONY: run install test test-clusters lint bench lock
 
 run: install
 	@exec $(BIN)/jobferry serve $(ARGS)
@@ -10,6 +10,11 @@ install: .venv/has-run
 
 test: .venv/has-test
 	$(BIN)/pytest $(ARGS)
+
+# As root: it installs and starts Grid Engine and HTCondor.
+test-clusters: .venv/has-test
+	TEST_PLACES="gridengine htcondor" $(BIN)/pytest --timeout 900 tests/providers/test_conformance.py \
+		tests/clusters/test_every_cluster.py tests/clusters/test_holds.py $(ARGS)
 
 lint: .venv/has-lint
 	$(BIN)/ruff check .

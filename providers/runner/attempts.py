@@ -110,8 +110,8 @@ class Attempts:
         for offer, waited in self.backlog.ready():
             name, holds = offer["name"], offer["holds"]
             try:
-                if missing:
-                    raise OSError(errno.EPERM, f"lost its protection of {', '.join(missing)}")
+                if missing and not offer["trusted"]:
+                    raise OSError(errno.EPERM, f"it lacks the protection of {', '.join(missing)}")
                 keeper = self._keeper(self.protections if site["confine"] else None)
             except OSError as error:
                 self._end(name, machine_fault(error).record)

@@ -43,7 +43,11 @@ def run(path: str) -> None:
         return
     # Locks are not to be trusted on a shared file system.
     with tempfile.TemporaryDirectory(prefix="jobferry-") as locks:
-        Job(mailbox, Home(path, locks)).serve()
+        job = Job(mailbox, Home(path, locks))
+        job.serve()
+    if job.ending:  # some systems keep no other trace of having ended a job
+        signal.signal(job.ending, signal.SIG_DFL)
+        os.kill(os.getpid(), job.ending)
 
 
 class Job:
@@ -57,7 +61,7 @@ class Job:
         self.began = self.busy_at = self.ordered_at = time.monotonic()
         self.look_at = 0.0
         self.closing = ""  # why it starts nothing more
-        self.ending = False
+        self.ending = 0  # the signal that said so
         patterns = self.terms["variables"]
         self.variables = {
             name: value
@@ -69,7 +73,7 @@ class Job:
         if linux.PRESENT:
             linux.prctl(linux.PR_SET_CHILD_SUBREAPER, 1)
         for number in ENDING_SIGNALS:
-            signal.signal(number, lambda *_: setattr(self, "ending", True))
+            signal.signal(number, lambda got, _: setattr(self, "ending", got))
         self.journal.note("fact", "hello", self._hello())
         chores = Chores(self.attempts)
         while not self.closing or self.journal.claims:

@@ -130,7 +130,7 @@ class _Process:
         self._leave_workspace()
 
     def _run(self, offer: Offer, site: Site, devices: list[int]) -> Record:
-        named = self.gpus if any(self.gpus) and len(self.gpus) >= len(devices) else None
+        named = self.gpus if any(self.gpus) and len(self.gpus) > max(devices, default=0) else None
         visible = (named[number] if named else str(number) for number in devices)
         offer["env"]["CUDA_VISIBLE_DEVICES"] = ",".join(visible)
         self.running = True

@@ -90,8 +90,23 @@ def proportional_kb(members: dict[int, int], in_files_kb: int) -> int:
 
 def kernel_oom_kills() -> int:
     """How many processes the kernel has killed for memory, on the whole machine."""
+    return _oom_kills("/proc/vmstat")
+
+
+def job_oom_kills() -> int:
+    """How many processes the kernel has killed at the memory limit of the job that we are in."""
+    for line in _read(os.getpid(), "cgroup").decode().splitlines():
+        _, controllers, path = line.split(":", 2)
+        if controllers in ("", "memory") and ("job" in path or "condor" in path):
+            name = "memory.oom_control" if controllers else "memory.events"
+            if kills := _oom_kills(f"/sys/fs/cgroup/{controllers}{path}/{name}"):
+                return kills
+    return 0
+
+
+def _oom_kills(path: str) -> int:
     try:
-        with open("/proc/vmstat", "rb") as file:
+        with open(path, "rb") as file:
             return int(file.read().partition(b"\noom_kill ")[2].split()[0])
     except (OSError, IndexError):
         return 0

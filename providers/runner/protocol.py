@@ -71,7 +71,9 @@ class Offer(TypedDict):
     programs: list[str]  # their installations may be read
     readable: list[str]
     kin: str | None  # attempts of one kin may use one folder in turn
+    trusted: bool  # it may start without the protections that the site requires
     job: str  # whose runner is to take it, on a batch system
+    packed: bool  # it shares that job
     seconds: float  # it starts in no job that has less left
 
 

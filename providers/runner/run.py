@@ -50,6 +50,7 @@ class Run:
         self.signals, self.in_job = signals, in_job
         self.on_scratch = workspace.path != self.folder
         self.outward_at = 0.0
+        self.job_kills = processes.job_oom_kills() if in_job else 0
         self.tree = processes.Tree()
         self.statuses: dict[int, int] = {}
         self.record: Record = {"outcome": "succeeded", "cpu_seconds": 0.0}
@@ -161,6 +162,10 @@ class Run:
         self.peak_kb = max(self.peak_kb, used)
         if self.peak_kb > limit_kb:
             raise Ended("out_of_memory", "out_of_memory")
+        if self.in_job and processes.job_oom_kills() > self.job_kills:
+            if not self.offer["packed"]:
+                raise Ended("out_of_memory", "job_memory")
+            raise Ended("preempted", "preempted")  # whose it was shows in jobs of their own
         if members or self.largest:
             kills = processes.kernel_oom_kills()
             # The kernel counts its kills for the whole machine, and a victim takes time to go.

@@ -1,5 +1,6 @@
 """Catalog entries as REST and YAML spell them. The checks themselves are the models' own."""
 
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, ClassVar, cast
@@ -39,6 +40,19 @@ class Software(serializers.Field[str, Any, Any, Any]):
 
     def to_representation(self, value: str) -> Any:
         return value.split() if self.as_list else value
+
+
+class Moment(serializers.DateTimeField):
+    """A date and a time of day, year first. Without a zone it is the server's."""
+
+    default_error_messages = {"invalid": "Give a date and a time, such as 2030-03-01 08:00."}
+
+    def to_internal_value(self, value: Any) -> Any:
+        if isinstance(value, str):
+            value = re.sub(r" ?(UTC|GMT)$", "Z", value.strip().upper().replace("/", "-"))
+            if ":" not in value:  # a day alone could mean its start or its end
+                self.fail("invalid")
+        return super().to_internal_value(value)
 
 
 class Entry(serializers.ModelSerializer[Any]):
@@ -223,13 +237,16 @@ class ResourceEntry(Entry):
     def export(cls, row: Any) -> dict[str, Any]:
         nodes = list(row.nodes.all())
         given = [{k: v for k, v in NodeEntry.export(n).items() if k != "resource"} for n in nodes]
-        plain = all(n.discovered and n.enabled and not n.cloud for n in nodes)
+        # To list a cluster's nodes for one that is drained would end their discovery elsewhere.
+        plain = all(n.discovered and (n.enabled or row.has_queue) and not n.cloud for n in nodes)
         entry = {"name": row.name, "provider": row.provider} | super().export(row)
         return entry if plain else entry | {"nodes": given}
 
 
 class DowntimeEntry(Entry):
     key = ("resource", "nodes", "starts_at")
+    starts_at = Moment()
+    ends_at = Moment()
 
     class Meta:
         model = Downtime
@@ -237,7 +254,7 @@ class DowntimeEntry(Entry):
 
     @classmethod
     def find(cls, values: Mapping[str, Any]) -> Any:
-        return super().find({"nodes": [], **values})
+        return super().find({**values, "nodes": sorted(values.get("nodes") or [], key=str)})
 
 
 class InstallationEntry(Entry):

@@ -19,6 +19,8 @@ _WORDS = {
     "Ask for more with memory_mb.",
     "machine_out_of_memory": "Out of memory: {resource} ran short, and its system killed one of "
     "the task's processes at {peak_mb} MB. Reserve enough with memory_mb.",
+    "job_memory": "Out of memory: {resource} killed one of its processes at its job's limit. "
+    "Ask for more with memory_mb.",
     "preempted": "It was stopped from outside on {resource}.",
     "disk_full": "The disk of {resource} was full.",
     "node_failure": "It could not be started on {resource}: {detail}.",
@@ -33,7 +35,7 @@ _WORDS = {
     "job_preempted": "It was preempted on {resource} ({detail}).",
     "job_node_failure": "Its job failed on {resource}, through no fault of its own ({detail}).",
     "job_held": "Its job was held by {resource}, and has been removed ({detail}).",
-    "job_cancelled": "Its job on {resource} was cancelled from outside ({detail}).",
+    "cancelled_outside": "Its job on {resource} was cancelled from outside ({detail}).",
     "job_refused": "{resource} can never run its job ({detail}). Submit it with other cores, "
     "nodes, memory_mb, wall_time or options, or ask an admin.",
     "job_lost": "It was lost on {resource}, with no record of how it ended ({detail}).",
@@ -63,10 +65,15 @@ def judge(attempt: Attempt, record: Record, reading: Reading, last_error: str) -
         said = " ".join(before.split())[-400:] or "it gave no reason"
         words = f"A set-up line of its installation on {attempt.resource_name} failed: {said}"
         return Verdict(outcome, "setup_failed", f"{words.rstrip('.')}. Ask an admin to mend it.")
+    # MPI frames its messages in lines of dashes.
+    lines = [line for line in (*before.split("\n"), last_error) if any(map(str.isalnum, line))]
+    last_error = lines[-1].strip() if lines else ""
     words = _WORDS.get(code, "{detail}").format_map(facts)
     if code in ("exit_code", "signal"):
         if reading.failure:
             words = f"{reading.failure} ({words})"
         elif last_error:
             words = f"{words} Its last message: {last_error[-300:]}"
-    return Verdict(outcome, code.removeprefix("job_"), words)
+    return Verdict(
+        outcome, "out_of_memory" if code == "job_memory" else code.removeprefix("job_"), words
+    )

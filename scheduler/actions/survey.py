@@ -11,6 +11,7 @@ from providers.found import FoundJob, Inspection
 from providers.interface import Provider
 from scheduler.actions import inspect
 from scheduler.models import Job, JobState, Resource
+from scheduler.models.jobs import PREFIX
 from scheduler.models.rows import insert_rows, update_rows
 
 LISTED = (
@@ -33,7 +34,7 @@ def take(provider: Provider) -> Survey:
 
 def record(resource: Resource, survey: Survey) -> None:
     """Call it inside `writing`. Our own jobs are left to the drive pass."""
-    names = list({job.name for job in survey.jobs if job.name.startswith("jf")})
+    names = list({job.name for job in survey.jobs if job.name.startswith(PREFIX)})
     ours: set[str] = set()
     for start in range(0, len(names), _CHUNK):
         rows = Job.objects.filter(

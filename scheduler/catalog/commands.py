@@ -13,6 +13,8 @@ from scheduler.catalog.package import Argument, Known, Package
 SYSTEM_PATH = ("/usr/local/bin", "/usr/bin", "/bin")
 LAUNCHER_VARIABLES: Known = dict.fromkeys(["cores", "nodes", "memory_mb"])
 _SETUP = "jobferry-setup"
+# Set-up lines can hold secrets, so they come in the environment, where `ps` does not show them.
+_SET_UP_AND_RUN = '_script=$JOBFERRY_SETUP; unset JOBFERRY_SETUP; eval "$_script"; exec "$@"'
 
 # Open MPI would pin each task's first rank to core 0, and count slots by its own idea of cores.
 _MPI = {
@@ -55,8 +57,7 @@ def build(package: Package, installed: Installed, values: templates.Values) -> l
             argv = [templates.render(word, values) for word in installed.launcher] + argv
         if installed.setup:
             # The arguments reach the shell as "$@", so it never parses them.
-            script = f'{set_up(installed.setup)}\nexec "$@"'
-            argv = ["bash", "-c", script, _SETUP, *argv]
+            argv = ["bash", "-c", _SET_UP_AND_RUN, _SETUP, *argv]
         commands.append({"argv": argv, "stdin": templates.render(step.stdin or "", values) or None})
     if not commands:
         raise templates.TemplateFailed("none of its commands applies")
@@ -84,14 +85,16 @@ def environment(package: Package, installed: Installed, values: templates.Values
     """Ranks times threads stay within the cores granted."""
     threads = "1" if package.parallel == "mpi" else str(values["cores"])
     own = [os.path.dirname(installed.program)] if installed.program.startswith("/") else []
+    wanted = {name: templates.render(source, values) for name, source in package.env.items()}
     return {
-        "PATH": ":".join(dict.fromkeys([*own, *SYSTEM_PATH])),
+        "PATH": ":".join([*(path for path in own if path not in SYSTEM_PATH), *SYSTEM_PATH]),
         "JOBFERRY_CORES": str(values["cores"]),
         "OMP_NUM_THREADS": threads,
         "MKL_NUM_THREADS": threads,
         "OPENBLAS_NUM_THREADS": "1",  # its own pool would run beside OpenMP's
         **(_MPI if package.parallel == "mpi" else {}),
-        **{name: templates.render(source, values) for name, source in package.env.items()},
+        **{name: value for name, value in wanted.items() if value},
+        **({"JOBFERRY_SETUP": set_up(installed.setup)} if installed.setup else {}),
         **installed.env,
     }
 

@@ -22,6 +22,7 @@ from scheduler.models import (
     Task,
     TaskInput,
 )
+from scheduler.models.jobs import PREFIX
 from scheduler.models.passes import DRIVE, SEND, pass_name, wake
 from scheduler.models.rows import insert_rows
 from scheduler.models.tasks import RANK
@@ -93,7 +94,7 @@ def create_pilots(pilots: Sequence[NewPilot]) -> None:
 
 
 def _job(resource: Resource, request: Request, size: dict[str, Any], needs_seconds: float) -> Job:
-    name = f"jf{secrets.token_hex(7)}"[:15]  # the most that every batch system takes
+    name = f"{PREFIX}{secrets.token_hex(7)}"[:15]  # the most that every batch system takes
     return Job(
         resource_id=resource.id,
         resource_name=resource.name,
@@ -160,6 +161,7 @@ def _launch(
         "env": commands.environment(spec, installed, values) | {"JOBFERRY_TASK": str(task.pk)},
         "inputs": staged,
         "inline": sum(file.size for file in copies.values()) <= INLINE_BYTES,
+        "trusted": option.trusted,
         "edits": edits,
         "slots": asked["inputs"],
         "cores": [share.cores for share in option.shares],

@@ -13,7 +13,7 @@ from scheduler.actions import lanes
 from scheduler.actions.snapshot import read_held, read_person, read_site
 from scheduler.cycle.launch import create_attempts, create_pilots
 from scheduler.cycle.lease import Lease
-from scheduler.models import Downtime, Lane, State, Task
+from scheduler.models import Attempt, Downtime, Lane, Phase, State, Task
 from scheduler.models.rows import update_rows
 from scheduler.models.tasks import RANK
 from scheduler.planning import planner
@@ -40,7 +40,8 @@ def plan(lease: Lease) -> float:
         if stale:  # launch rules now test other parameters, so these tasks may no longer be alike
             Task.objects.filter(state=State.QUEUED, lane__in=stale).update(lane=None)
             return 0
-        waiting = [_lane(row, now) for row in rows]
+        longest = _longest_running(now) if any(each.batch for each in site.resources) else {}
+        waiting = [_lane(row, now, longest.get(row.pk, 0)) for row in rows]
         made = planner.plan(site, waiting, read_held(), now.timestamp())
         if not create_attempts(made.decisions, time.perf_counter() - began):
             again_in = 0  # some failed, and left their room unused
@@ -57,7 +58,7 @@ def _until_waits_end(made: planner.Plan, now: datetime) -> float:
     """Some waits end by the clock, and so wake no pass."""
     codes, seconds = {code for code, _ in made.waits.values()}, [IDLE_SECONDS]
     if "waiting_for_pilot" in codes:
-        seconds.append(SCOUT_SECONDS / 2)
+        seconds.append(SCOUT_SECONDS / 5)
     if "downtime" in codes:
         ends = Downtime.objects.ahead().values_list("ends_at", flat=True)
         seconds += ((end - now).total_seconds() for end in ends)
@@ -105,7 +106,13 @@ def _waiting_lanes() -> list[Lane]:
     return list(rows.select_related("owner").prefetch_related("owner__groups"))
 
 
-def _lane(row: Lane, now: datetime) -> planning.Lane:
+def _longest_running(now: datetime) -> dict[int, float]:
+    """By lane, in seconds."""
+    running = Attempt.objects.filter(phase=Phase.RUNNING).order_by().values_list("lane_id")
+    return {lane: (now - at).total_seconds() for lane, at in running.annotate(Min("started_at"))}
+
+
+def _lane(row: Lane, now: datetime, longest: float) -> planning.Lane:
     recent = row.recent_at is not None and now - row.recent_at < RECENT
     return planning.Lane(
         id=row.pk,
@@ -115,7 +122,8 @@ def _lane(row: Lane, now: datetime) -> planning.Lane:
         priority=RANK[row.priority],
         waiting_since=vars(row)["head_since"].timestamp(),
         recent_seconds=row.recent_seconds if recent else None,
-        usual_seconds=row.recent_seconds,
+        # Like tasks can have unlike inputs, and those that run now may prove the last ones wrong.
+        usual_seconds=row.recent_seconds and max(row.recent_seconds, 0 if recent else longest),
         count=cache(Task.objects.filter(state=State.QUEUED, lane=row.pk)[:MOST_COUNTED].count),
         packable=row.packable,
     )

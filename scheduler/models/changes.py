@@ -16,13 +16,16 @@ from scheduler.models.tasks import Lane
 from scheduler.problems import Conflict
 
 
-def _catalog_changed(instance: Any, **_: Any) -> None:
+def _catalog_changed(instance: Any, origin: Any = None, **_: Any) -> None:
+    if isinstance(origin, Resource) and instance is not origin:
+        return  # once is enough for a cluster's thousands of nodes
     # What waits ahead of time was planned under the old catalog.
     ahead = Attempt.objects.filter(phase=Phase.PLANNED, stop="", ahead_seconds__isnull=False)
     resources = set(ahead.values_list("resource", flat=True))
     ahead.update(stop=Stop.WITHDRAW)
     resources.update(Job.objects.followed().values_list("resource", flat=True))
     Job.objects.followed().filter(sent_at=None, stop_at=None).update(stop_at=timezone.now())
+    Job.objects.followed().filter(kept=True).update(closing=True)
     Lane.objects.filter(packable=False).update(packable=True)
     wake(PLAN, *(pass_name(DRIVE, each) for each in resources))
 

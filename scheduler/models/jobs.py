@@ -7,6 +7,8 @@ from providers.batch.dialect import Request
 from providers.found import FoundJob
 from scheduler.models.resources import Resource
 
+PREFIX = "jf"  # of the names of ours
+
 
 class JobState(models.TextChoices):
     PLANNED = "planned"  # ours, and not known to be in the queue yet

@@ -80,6 +80,10 @@ class Downtime(models.Model):
         check_node_names(self)
         if self.starts_at and self.ends_at and self.ends_at <= self.starts_at:
             raise ValidationError({"ends_at": "It must end after it starts."})
+        self.nodes = sorted(self.nodes)
+        same = Downtime.objects.filter(resource=self.resource_id, starts_at=self.starts_at)
+        if self.nodes in same.exclude(pk=self.pk).values_list("nodes", flat=True):
+            raise ValidationError("These nodes have a downtime that starts then.")
 
 
 def check_node_names(row: models.Model) -> None:

@@ -20,6 +20,7 @@ class Option:
     seconds: float | None
     usable: Sequence[Node] = ()  # all the nodes on which its terms hold
     spread: bool = False  # a batch system would start its ranks
+    trusted: bool = False  # so it may run on a node that confines less than the login node
 
     @property
     def cores(self) -> int:
@@ -68,6 +69,7 @@ class Prospects:
     ) -> None:
         """`seconds` is how long it may be expected to take."""
         self.demand, self.seconds = demand, demand.wall_time or seconds or UNKNOWN_SECONDS
+        self.person = person
         self.refused: dict[str, str] = {}
         self.undecided: list[str] = []  # resources whose nodes are not known yet
         self._fits: list[tuple[Resource, Terms, list[Node]]] = []
@@ -115,8 +117,9 @@ class Prospects:
             if shares := place(self.demand, terms, nodes, partial(free, resource)):
                 formula = terms.rule.seconds if terms.rule else None
                 seconds = formula(cores_of(shares), len(shares)) if formula else None
+                trusted = resource.batch is not None and resource.batch.trusts(self.person)
                 spread = resource.batch is not None and (launched or len(shares) > 1)
-                yield Option(resource, terms, shares, seconds, nodes, spread)
+                yield Option(resource, terms, shares, seconds, nodes, spread, trusted)
 
     def usable_nodes(self) -> Iterator[tuple[str, str]]:
         return ((r.key, node.name) for r, _, nodes in self._fits for node in nodes)

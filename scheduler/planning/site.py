@@ -64,7 +64,7 @@ class Batch:
     )  # with their longest wall times
     default_queue: str = ""
     spans_nodes: bool = True
-    trusted_groups: frozenset[str] = frozenset()  # who may have it start ranks
+    trusted_groups: frozenset[str] = frozenset()  # who may run unconfined
     other_nodes: tuple[str, ...] = ()  # that are not ours to use
     waiting: int = 0  # jobs of ours
     put_off: str = ""  # why it takes no job now
@@ -83,6 +83,9 @@ class Batch:
             wall_time=demand.wall_time or named.wall_time or own.wall_time,
             directives=[*own.directives, *named.directives],
         )
+
+    def trusts(self, person: "Person") -> bool:
+        return person.superuser or bool(self.trusted_groups & person.groups)
 
     def capped(self, queue: str, seconds: float) -> float:
         return min(seconds, self.queues.get(queue or self.default_queue) or inf)

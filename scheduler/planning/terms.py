@@ -103,7 +103,7 @@ def _kept_to_one_node(terms: Terms, demand: Demand, person: Person, resource: Re
     batch = resource.batch
     if batch is None:
         return terms
-    trusted = person.superuser or bool(batch.trusted_groups & person.groups)
+    trusted = batch.trusts(person)
     several = (demand.nodes or 1) > 1
     if several and not batch.spans_nodes:
         raise Unfit("its jobs have one node")

@@ -40,8 +40,11 @@ def test_each_item_is_exactly_one_argument(items):
 
 def test_setup_lines_run_first_and_never_parse_the_arguments():
     spec = package(command=["sh", "-c", 'printf "%s" "$A$0"', "{{ params.x }}"])
-    [argv] = argvs(spec, "$(id) 'a  b", Installed(setup=["export A=set:"]))
-    assert subprocess.check_output(argv) == b"set:$(id) 'a  b"
+    installed = Installed(setup=["export A=set:"])
+    [argv] = argvs(spec, "$(id) 'a  b", installed)
+    env = commands.environment(spec, installed, values(spec))
+    assert subprocess.check_output(argv, env=env) == b"set:$(id) 'a  b"
+    assert "set:" not in str(argv)
     assert commands.without_setup(argv)[0] == "sh"
 
 

@@ -2,6 +2,7 @@ import base64
 import dataclasses
 import itertools
 import secrets
+import sys
 from contextlib import suppress
 
 import pytest
@@ -43,6 +44,11 @@ class Bench:
         self.provider = self.kind(self.context)
         return self.provider
 
+    @property
+    def python(self):
+        """HTCondor's bed has a file system of its own."""
+        return "/usr/bin/python3" if self.place.name == "htcondor" else sys.executable
+
     def address(self, name):
         return f"{self.pilot}/{name}" if self.pilot else name
 
@@ -62,7 +68,9 @@ class Bench:
             "programs": argv[:1] if argv else [],
             "readable": [],
             "kin": None,
+            "trusted": False,
             "job": self.pilot,
+            "packed": True,
             "seconds": 0,
             **fields,
         }

@@ -1,6 +1,7 @@
 """What every kind of resource must do."""
 
 import base64
+import os
 import sys
 
 import psutil
@@ -93,6 +94,7 @@ def test_offers_never_hold_more_cores_than_the_node_has(bench, ledger):
     assert max(sum(steps[:end]) for end in range(len(steps))) == 4
 
 
+@pytest.mark.on("local", "ssh")
 def test_running_attempts_get_different_gpus(bench):
     code = "echo gpu $CUDA_VISIBLE_DEVICES; sleep 60"
     offers = [bench.offer(code, gpus=1) for _ in range(3)]
@@ -144,8 +146,8 @@ def test_what_a_task_leaves_running_ends_with_it(bench):
 
 @pytest.mark.parametrize("then", ["import time; time.sleep(60)", "pass"])
 def test_a_child_that_outgrows_the_memory_fails_a_parent_that_exits_0(bench, then):
-    hog = f"{sys.executable} -c 'x = b\"x\" * (400 << 20); {then}'; exit 0"
-    record = bench.run(hog, memory_mb=100, programs=[sys.executable])
+    hog = f"{bench.python} -c 'x = b\"x\" * (400 << 20); {then}'; exit 0"
+    record = bench.run(hog, memory_mb=100, programs=[bench.python])
     assert record["outcome"] == "out_of_memory"
 
 
@@ -166,7 +168,7 @@ def test_large_outputs_stay_until_they_are_released(bench):
     assert outputs == {"stdout": 0, "stderr": 0, "work/big": 100000}
     bench.provider.release([name])
     until(lambda: not bench.provider.poll().ended)
-    until(lambda: not list(bench.data.rglob("big")))
+    until(lambda: not any("big" in names for _, _, names in os.walk(bench.data)))
 
 
 def test_files_that_a_task_closed_to_itself_still_come_back(bench):

@@ -120,6 +120,7 @@ def offer(
         "kin": None,
         "trusted": True,
         "job": "",
+        "packed": False,
         "seconds": 0,
     }
 

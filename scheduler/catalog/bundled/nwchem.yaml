@@ -40,6 +40,8 @@ packages:
     large_stack: true
     env:
       NWCHEM_BASIS_LIBRARY: "{{ program | prefix }}/share/nwchem/libraries/"
+      # Debian's Open MPI turns off the one-sided transport that NWChem needs between nodes.
+      OMPI_MCA_osc: "{{ '^ucx' if nodes > 1 and program[:9] == '/usr/bin/' else '' }}"
     features:
       atoms:
         input: input

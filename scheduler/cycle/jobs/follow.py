@@ -6,11 +6,12 @@ from datetime import datetime, timedelta
 from providers.batch.jobs import JobView, QueueReport
 from providers.batch.settings import BatchSettings
 from providers.found import FoundJob
-from scheduler.actions.snapshot import read_site
 from scheduler.actions.survey import LISTED
-from scheduler.cycle.fates import CUT_SHORT, in_doubt
-from scheduler.cycle.status import Listing
-from scheduler.models import Downtime, Job, JobState, Lane, Resource, State, Task
+from scheduler.cycle.jobs.fates import CUT_SHORT, awaits_verdict
+from scheduler.cycle.jobs.spare import spare_jobs
+from scheduler.cycle.jobs.status import Listing
+from scheduler.models import Job, JobState, Lane, Resource
+from scheduler.models.jobs import PREFIX
 from scheduler.models.passes import PLAN, wake
 from scheduler.models.rows import update_rows
 
@@ -46,11 +47,13 @@ class Follower:
         self.orders = JobOrders()
         self.changed: list[Job] = []
         self.begun: list[Job] = []
+        self.wanted: set[int] = set()
 
     def run(self, wanted: set[int]) -> list[Job]:
         """`wanted` has the jobs with an attempt that is to go on. Gives all that were open."""
+        self.wanted = wanted
         jobs = list(self.resource.jobs.followed().defer("script"))
-        unwanted = self._unwanted(jobs, wanted)
+        unwanted = spare_jobs(self.resource, jobs, wanted)
         for job in jobs:
             before = {**vars(job), "size": dict(job.size)}
             if job.pk in unwanted:
@@ -62,37 +65,9 @@ class Follower:
         if self.changed:
             wake(PLAN)
         self._cancel_leftovers({job.name for job in jobs})
-        if self.resource.put_off and not any(j.sent_at is None and not j.closed_at for j in jobs):
-            if not any(job.state == JobState.PLANNED and not job.closed_at for job in jobs):
-                self._put_off("")
+        if not any(job.state == JobState.PLANNED for job in jobs):
+            self._put_off("")
         return jobs
-
-    def _unwanted(self, jobs: list[Job], wanted: set[int]) -> set[int]:
-        unwanted = {job.pk for job in jobs if not job.pilot and job.pk not in wanted}
-        unstarted = [job for job in jobs if not (job.running_since or job.stop_at)]
-        lanes = {job.lane_id for job in unstarted if job.pilot}
-        waiting = {n for n in lanes if Task.objects.filter(state=State.QUEUED, lane=n).exists()}
-        keeping = self.resource.enabled and self.settings.packing.min
-        for job in jobs:
-            spare = not keeping if job.kept else job in unstarted and job.lane_id not in waiting
-            if job.pilot and spare and job.pk not in wanted:
-                unwanted.add(job.pk)
-        return unwanted | self._bound_for_closed_nodes(unstarted)
-
-    def _bound_for_closed_nodes(self, jobs: list[Job]) -> set[int]:
-        """Waiting jobs that could start on a node that is now drained, or due to stop."""
-        windows = Downtime.objects.ahead().filter(resource=self.resource)
-        if not jobs or not (self.resource.nodes.filter(enabled=False).exists() or windows.exists()):
-            return set()
-        (site,) = (each for each in read_site().resources if each.id == self.resource.pk)
-        return {
-            job.pk
-            for job in jobs
-            for avoided in [set(job.asked.avoid)]
-            for node in site.nodes_of(job.asked.queue)
-            if node.name not in avoided
-            and not (node.available and node.clear_seconds > job.needs_seconds)
-        }
 
     def _follow(self, job: Job, view: JobView | None) -> None:
         if view and not self._read_folder(job, view):
@@ -133,7 +108,7 @@ class Follower:
             self._put_off("")
         if view.started and not job.running_since:
             self._begin(job, view)
-        job.closing = view.closing
+        job.closing |= view.closing
         if view.rerun and not view.left:
             self._doom(job, "preempted", "it was started again")
         return True
@@ -161,11 +136,12 @@ class Follower:
         if self.resource.nodes.filter(name=job.nodes[0]).exists():
             job.size["node"] = job.nodes[0]
         self.begun.append(job)
+        if self._may_go_on(job):
+            job.stop_at = None
         has = [each for each in self.resource.protections if each in view.protections]
         if has != self.resource.protections:
             lacking = {*self.resource.nodes_lack, *self.resource.protections}.difference(has)
             self._store(protections=has, nodes_lack=sorted(lacking))
-            job.stop_at = self.now if job.pilot else job.stop_at
 
     def _read_listing(self, job: Job, found: FoundJob) -> None:
         if job.fate:  # the words that go with it must stay
@@ -198,7 +174,7 @@ class Follower:
 
     def _is_over(self, job: Job, view: JobView, gone: bool) -> bool:
         """`gone`: the system says that it has ended, or has left it out of two listings."""
-        if view.left == "done" and not any(in_doubt(job, each) for each in view.ended.values()):
+        if view.left == "done" and not awaits_verdict(job, view):
             return True
         if not gone:
             return False
@@ -213,6 +189,8 @@ class Follower:
         assert job.stop_at
         if view and not view.claim:
             self.orders.seal.append(job.name)
+        if self._may_go_on(job) and view and view.claim != "server":
+            return
         by_runner = job.running_since and not (job.pilot or job.fate)
         if by_runner and self.now - job.stop_at < RUNNER_SECONDS:
             return
@@ -220,6 +198,10 @@ class Follower:
         if ids := alive or ([job.native_id] if first else []):
             self.orders.cancel += ids
             job.cancelled_at = job.cancelled_at or self.now
+
+    def _may_go_on(self, job: Job) -> bool:
+        """A job that is only being taken back must not be ended if it has begun meanwhile."""
+        return job.pk in self.wanted and not (job.pilot or job.fate or job.cancelled_at)
 
     def _close(self, job: Job, view: JobView | None = None) -> None:
         if view and job.fate not in CUT_SHORT and not job.cancelled_at:
@@ -232,25 +214,23 @@ class Follower:
             elif not view.started and view.claim == "server" and not job.stop_at:
                 job.fate = "node_failure"
         if job.state != JobState.ENDED:
-            job.state, job.raw_state = (
-                JobState.ENDED,
-                job.raw_state if job.fate in CUT_SHORT else "",
-            )
+            job.state = JobState.ENDED
+            job.raw_state = job.raw_state if job.fate in CUT_SHORT else ""
         job.closed_at, job.ended_at = self.now, job.ended_at or self.now
         if job.pilot and not job.running_since and job.fate:
             Lane.objects.filter(pk=job.lane_id or 0).update(packable=False)
 
     def _cancel_leftovers(self, open_names: set[str]) -> None:
-        """A submission that was given up can still turn up in the queue."""
+        """A job that was given up, or that the listings had lost, can still turn up."""
         listing = self.listing or {}
-        names = [
-            n for n, jobs in listing.items() if n not in open_names and jobs[0].state == "waiting"
-        ]
-        if names := [name for name in names if name.startswith("jf")][:1000]:
-            for job in self.resource.jobs.filter(ours=True, name__in=names).only("name"):
-                self.orders.cancel += (
-                    each.id for each in listing[job.name] if each.state == "waiting"
-                )
+        others = (job for name in listing.keys() - open_names for job in listing[name])
+        alive = [job for job in others if job.state != "ended" and job.name.startswith(PREFIX)]
+        closed = self.resource.jobs.filter(ours=True, name__in=[job.name for job in alive[:1000]])
+        fates = dict(closed.values_list("name", "fate"))
+        for job in alive:
+            # One whose runner has left in order is only finishing.
+            if job.name in fates and (job.state == "waiting" or fates[job.name] != "succeeded"):
+                self.orders.cancel.append(job.id)
 
     def _put_off(self, why: str) -> None:
         if why or self.resource.put_off:

@@ -5,18 +5,18 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 from typing import Any
 
-from providers.batch.jobs import JobOrder, JobView, QueueReport
+from providers.batch.jobs import JobOrder, QueueReport
 from providers.batch.provider import Batch
 from providers.interface import Report
-from providers.runner.protocol import Offer, Record
-from scheduler.cycle.fates import final_record, in_doubt
-from scheduler.cycle.follow import Follower
-from scheduler.cycle.status import Listing
+from providers.runner.protocol import Offer
+from scheduler.cycle.jobs.fates import standing
+from scheduler.cycle.jobs.follow import Follower
+from scheduler.cycle.jobs.status import Listing
 from scheduler.models import Allocation, Attempt, Job, JobState, Resource, State, Task
-from scheduler.models.attempts import Stop
 from scheduler.models.rows import insert_rows, update_rows
+from scheduler.planning.placement import UNKNOWN_MEMORY_MB
 
-KEPT_FOR = timedelta(seconds=5)  # a job's folder, after its runner: the job itself has yet to end
+KEPT_SECONDS = 5.0  # a job's folder, after its runner: the job itself has yet to end
 
 
 class Queueing:
@@ -49,66 +49,33 @@ class Queueing:
             job.pk: job for job in self.follower.run({j for j, _, stop in rows if not stop})
         }
         self.jobs |= Job.objects.in_bulk({job for job, _, _ in rows} - self.jobs.keys())
-        waiting: set[str] = set()
-        running: dict[str, Record] = {}
-        ended: dict[str, Record] = {}
-        for job in self.jobs.values():
-            view = self.report.jobs.get(job.name)
-            if view and job.pilot and not (job.closed_at or view.left):
-                self.in_pilots.update(view.attempts)
-                waiting.update(view.waiting)
-                running.update(view.running)
-                ended.update(view.ended)
+        # A pilot also holds attempts that have ended here, and are to be released.
+        views = [
+            self.report.jobs.get(j.name) for j in self.jobs.values() if j.pilot and not j.closed_at
+        ]
+        pilots = [view for view in views if view and not view.left]
+        self.in_pilots = {name for view in pilots for name in view.attempts}
+        names = {name for _, name, _ in rows}
+        waiting = {name for view in pilots for name in view.waiting if name not in names}
+        running = {k: v for view in pilots for k, v in view.running.items() if k not in names}
+        ended = {k: v for view in pilots for k, v in view.ended.items() if k not in names}
         for job_id, name, stop in rows:
             job = self.jobs[job_id]
-            where, record = self._place(job, self.report.jobs.get(job.name), name, stop)
-            running.pop(name, None), ended.pop(name, None)
-            if where == "untouched":
-                self.untouched.add(name)
-            elif where != "absent":
+            where, record = standing(
+                job, self.report.jobs.get(job.name), name, stop, self.report.now
+            )
+            if where in ("running", "ended"):
                 (running if where == "running" else ended)[name] = record
+            elif where == "waiting":
+                waiting.add(name)
+            elif where == "in_job" or not (job.pilot or stop or self._may_submit(job)):
+                self.untouched.add(name)
         self._note_nodes()
         self._say_why()
         report = self.report
-        waiting -= self.untouched | ended.keys()
         return Report(
             report.journal, report.now, report.problem, frozenset(waiting), running, ended
         )
-
-    def _place(self, job: Job, view: JobView | None, name: str, stop: str) -> tuple[str, Record]:
-        """`absent` leaves it to the report of its pilot, or to be sent."""
-        seen, now = view or JobView(), self.report.now
-        record = seen.ended.get(name)
-        if job.closed_at or (seen.claim == "server" and not job.fate and stop):
-            never_sent = view is None and not job.sent_at
-            record = final_record(job, JobView() if never_sent else view, name, now)
-            unstarted = stop == Stop.CANCEL and record["outcome"] != "succeeded"
-            overtaken = unstarted and record.get("code", "").startswith(
-                ("job_", "withdrawn", "preempted")
-            )
-            return "ended", {
-                **record,
-                "outcome": "cancelled",
-                "code": "cancelled",
-            } if overtaken else record
-        if record:
-            in_question = in_doubt(job, record) or (
-                not job.pilot and record["outcome"] == "withdrawn"
-            )
-            if in_question:
-                return ("running", record) if "started" in record else ("untouched", {})
-            if job.pilot and record["outcome"] == "preempted":
-                return "ended", final_record(job, view, name, now)
-            return "ended", record
-        if name in seen.running:
-            return "running", seen.running[name]
-        if job.pilot:
-            if seen.left or (name not in seen.waiting and (job.closing or job.stop_at)):
-                return "ended", final_record(job, seen, name, now)
-            return ("absent" if view else "untouched"), {}
-        return (
-            "absent" if self._may_submit(job) or (stop and not job.sent_at) else "untouched"
-        ), {}
 
     def _may_submit(self, job: Job) -> bool:
         put_off_at, pause = self.resource.put_off_at, self.provider.settings.poll_seconds
@@ -154,7 +121,9 @@ class Queueing:
                 self.orders.submit.append(job)
         update_rows(self.orders.submit, ["sent_at", "script"])
         over = Job.objects.filter(
-            ours=True, name__in=self.report.jobs, closed_at__lt=self.now - KEPT_FOR
+            ours=True,
+            name__in=self.report.jobs,
+            closed_at__lt=self.now - timedelta(seconds=KEPT_SECONDS),
         )
         in_use = Attempt.objects.open().filter(resource=self.resource)
         if names := set(over.values_list("name", flat=True)):
@@ -162,11 +131,9 @@ class Queueing:
             self.orders.remove += names
 
     def _order(self, job: Job, offers: Sequence[Offer]) -> JobOrder:
-        idle = (
-            (None if job.kept else self.provider.settings.packing.idle_seconds) if job.pilot else 0
-        )
-        size: Any = {**job.size, "memory_mb": job.size["memory_mb"] or 10**12}
-        return JobOrder(job.asked, size, offers, idle, job.spread)
+        idle = self.provider.settings.packing.idle_seconds if job.pilot else 0
+        size: Any = {**job.size, "memory_mb": job.size["memory_mb"] or UNKNOWN_MEMORY_MB}
+        return JobOrder(job.asked, size, offers, None if job.kept else idle, job.spread)
 
     def send_first(self) -> None:
         """What frees room goes first: all else writes to a disk that may be full."""
@@ -192,17 +159,9 @@ class Queueing:
 
 def _why_waiting(job: Job) -> tuple[str, str]:
     where, said = job.resource_name, ", ".join(filter(None, [job.raw_state, job.reason]))
+    said = said and f" ({said.rstrip('.')})"
     if job.state != JobState.PLANNED:
-        return (
-            "remote_queue",
-            f"Waiting in the queue of {where} as job {job.native_id}{said and f' ({said})'}.",
-        )
+        return "remote_queue", f"Waiting in the queue of {where} as job {job.native_id}{said}."
     if job.sent_at:
-        return (
-            "submitting",
-            f"{where} gave no clear answer ({said}), so its job is being looked for.",
-        )
-    return (
-        "submit_limit",
-        f"Waiting for {where} to take jobs again{said and ': '}{said.rstrip('.')}.",
-    )
+        return "submitting", f"{where} gave no clear answer{said}, so its job is being looked for."
+    return "submit_limit", f"Waiting for {where} to take jobs again{said}."

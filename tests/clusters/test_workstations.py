@@ -1,0 +1,109 @@
+"""`direct` over a real sshd."""
+
+import hashlib
+import os
+
+import pytest
+
+from providers.transports.line import Line
+from scheduler.actions import catalog, control
+from scheduler.models import Event, Task
+from scheduler.storage import files
+from tests.clusters.conftest import far_catalog, outcomes, text
+
+pytestmark = pytest.mark.on("ssh")
+
+
+@pytest.fixture
+def upload(admin_user):
+    content = os.urandom(20 << 20)
+    file = files.store([content], "in")
+    file.owner = admin_user
+    file.save()
+    return {"data": {"file": file.pk}}, hashlib.sha256(content).hexdigest()
+
+
+@pytest.fixture
+def moved(monkeypatch):
+    """The bytes of each piece that arrives. `cut(call)` may break things before a call."""
+    call, sizes = Line.call, type("Moved", (list,), {"cut": staticmethod(lambda name: None)})()
+
+    def counted(self, name, seconds=0, blobs=(), **given):
+        sizes.cut(name)
+        answer = call(self, name, seconds, blobs, **given)
+        if name in ("put", "read"):
+            sizes.append(sum(map(len, blobs or answer)))
+        return answer
+
+    monkeypatch.setattr(Line, "call", counted)
+    return sizes
+
+
+def test_an_input_of_many_tasks_is_sent_once(far, upload, moved):
+    inputs, checksum = upload
+    tasks = far.submit("sha256sum < in; echo x >> in; rm in", 3, inputs=inputs)
+    assert {text(far.finish(task)).split()[0] for task in tasks} == {checksum}
+    assert sum(moved) == 20 << 20
+
+
+@pytest.mark.parametrize("call", ["put", "read"])
+def test_a_copy_goes_on_where_it_was_when_sshd_stopped(far, upload, moved, call):
+    calls = []
+
+    def cut(name):
+        calls.append(name)
+        if name == call and calls.count(call) == 2:
+            far.place.sshd.stop()
+
+    moved.cut = cut
+    inputs, checksum = upload
+    task = far.submit("cp in out", inputs=inputs)
+    far.until(lambda: far.resource.problem)
+    far.place.sshd.start()
+    assert (outcomes(far.finish(task)), far.starts(task)) == (["succeeded"], 1)
+    assert task.attempts.last().files.get(name="work/out").sha256 == checksum
+    assert sum(moved) == 2 * (20 << 20)
+    far.until(lambda: not list(far.folder.glob("work/*/attempts/*")))
+
+
+def test_a_task_goes_on_while_the_connection_is_down_and_the_admin_is_told(far):
+    task = far.submit(f"{far.gate}; echo done")
+    far.started(task)
+    far.place.sshd.stop()
+    far.open_gate()
+    far.until(lambda: "refused" in far.resource.problem)
+    assert Task.objects.get().state == "running"
+    far.place.sshd.start()
+    assert text(far.finish(task)) == "done\n"
+    assert list(Event.objects.filter(kind="resource").values_list("state", flat=True)) == [
+        "down",
+        "up",
+    ]
+
+
+def test_a_changed_host_key_makes_tasks_wait_until_an_admin_pins_it(far):
+    sshd = far.place.sshd
+    sshd.stop()
+    sshd.change_host_key()
+    sshd.start()
+    task = far.submit()
+    far.until(lambda: "host_key" in Task.objects.get().why[1])
+    document = far_catalog(far.place, far.folder)
+    document["resources"][0]["ssh"] = sshd.settings | {"host_key": sshd.host_key}
+    catalog.apply(document)
+    assert outcomes(far.finish(task)) == ["succeeded"]
+
+
+def test_a_log_is_read_while_it_grows_and_cancel_ends_the_task(far):
+    task = far.submit("seq 99999; sleep 600")
+    far.started(task)
+    far.until(lambda: text(task).endswith("\n99999\n"))
+    control.cancel(Task.objects.all())
+    assert outcomes(far.finish(task)) == ["cancelled"]
+
+
+def test_a_task_cannot_read_the_key_that_opens_its_resource(far):
+    key = far.place.sshd.settings["key_file"]
+    far.set_up(readable=[os.path.dirname(key)])
+    task = far.finish(far.submit(f"cat {key}; wc -l < {key}.pub"))
+    assert text(task).split() == ["1"] or far.resource.missing_protections
