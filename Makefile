@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run install test test-clusters lint bench lock
+.PHONY: run install test test-clusters lint bench bench-cluster lock
 
 run: install
 	@exec $(BIN)/jobferry serve $(ARGS)
@@ -27,6 +27,10 @@ lint: .venv/has-lint
 bench: .venv/has-test
 	$(BIN)/pip install --quiet hyperqueue==0.27.0
 	$(BIN)/python -m benchmarks $(ARGS)
+
+# As root: it starts Slurm and sshd on loopback.
+bench-cluster: .venv/has-test
+	$(BIN)/python -m benchmarks.cluster $(ARGS)
 
 # Needs uv. It keeps the pins that still fit; ARGS=--upgrade renews them.
 lock:
