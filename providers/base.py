@@ -44,6 +44,8 @@ class WithRunner:
             "hidden": [*self.context.secrets, home],
             "scratch": settings.scratch and f"{settings.scratch}/jobferry-{self.context.key}",
         }
+        for entry in (entry for offer in offers for entry in offer["inputs"] if "program" in entry):
+            entry["program"] = f"{home}/inputs/{Path(entry['program']).name}"
         if self.context.ssh or self.has_queue:
             offers = [_from_stock(offer, home) for offer in offers]
         return {"call": "offer", "offers": offers, "site": site}

@@ -120,9 +120,11 @@ def admin_api(admin_user):
 class Cycle:
     """Runs the real passes and the real runner, with this test in the place of django-q."""
 
+    usual = ("plan", "drive", "send", "transfer", "fetch", "flow", "expand")
+
     def run(self, *kinds):
         for row in Pass.objects.order_by("-name"):
-            if row.name.startswith(kinds or ("plan", "drive", "send", "transfer", "fetch")):
+            if row.name.startswith(kinds or self.usual):
                 lease = Lease.take(row, "test")
                 run_pass(lease.name, lease.fence, lease.errors)
 

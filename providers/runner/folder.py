@@ -15,7 +15,8 @@ from fnmatch import fnmatchcase
 from itertools import islice
 from typing import IO, BinaryIO
 
-from .protocol import INLINE_BYTES, Harvest, Offer
+from .programs import unzip
+from .protocol import INLINE_BYTES, PROGRAM, Harvest, Offer
 
 LOGS = ("stdout", "stderr")
 WORK = "work/"
@@ -31,6 +32,13 @@ def stage(folder: str, offer: Offer) -> None:
     """Put private copies of the inputs in the folder."""
     stamp = offer["harvest"]["stamp"]
     for entry in offer["inputs"]:
+        if "program" in entry:
+            os.symlink(os.path.realpath(entry["program"]), f"{folder}/{WORK}{PROGRAM}")
+            continue
+        if entry.get("zipped"):
+            for path in unzip(entry["source"], f"{folder}/work"):
+                os.utime(path, (stamp, stamp))
+            continue
         target = f"{folder}/{WORK}{entry['path']}"
         os.makedirs(os.path.dirname(target), exist_ok=True)
         if "source" in entry:
@@ -57,7 +65,8 @@ def outputs(folder: str, harvest: Harvest) -> Iterator[tuple[str, int]]:
                 yield name, status.st_size
     inputs = set(harvest["inputs"])
     for path, status in _files(folder):
-        if path in inputs and status.st_mtime == harvest["stamp"]:
+        is_input = path in inputs or path[: path.find("/") + 1] in inputs
+        if is_input and status.st_mtime == harvest["stamp"]:
             continue
         kept = not harvest["keep"] or matches(path, harvest["keep"])
         if (kept and not matches(path, harvest["discard"])) or matches(path, harvest["needed"]):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 import selectors
 import signal
@@ -19,7 +20,7 @@ from .chores import Chores
 from .home import Home
 from .journal import Journal
 from .mailbox import Mailbox
-from .protocol import ENDING_SIGNALS, Offer, Terms, copy_back_seconds
+from .protocol import ENDING_SIGNALS, Checkpoint, Offer, Terms, copy_back_seconds, saving_seconds
 
 QUICKEST_LOOK, SLOWEST_LOOK = 0.02, 1.0  # at the inbox, which is on a shared file system
 ORDER_WAIT_SECONDS = 600
@@ -61,6 +62,7 @@ class Job:
         self.began = self.busy_at = self.ordered_at = time.monotonic()
         self.look_at = 0.0
         self.closing = ""  # why it starts nothing more
+        self.checkpoint: Checkpoint | None = None  # of the attempt that the job is for
         self.ending = 0  # the signal that said so
         patterns = self.terms["variables"]
         self.variables = {
@@ -130,6 +132,7 @@ class Job:
 
     def _fit(self, offer: Offer) -> None:
         offer["holds"] = [{**offer["holds"][0], "node": NODE}]
+        self.checkpoint = None if offer["packed"] else offer["checkpoint"]
         own = offer["env"]
         if self.terms["spread"]:  # its launcher needs all that the job has
             job = {"TMPDIR": "/tmp", **os.environ}
@@ -146,7 +149,7 @@ class Job:
         left = float("inf") if wall_time is None else wall_time - (now - self.began)
         if self.ending:
             self._end_all("wall_time" if wall_time and left < min(wall_time / 10, 60) else "signal")
-        elif site and site["scratch"] and wall_time and left < copy_back_seconds(wall_time):
+        elif wall_time and left < self._last_seconds(wall_time):
             self._end_all("wall_time")
         elif left < self.attempts.backlog.longest and any(
             offer["seconds"] > left for offer, _ in waiting.values()
@@ -158,6 +161,12 @@ class Job:
                 self._close("done")
         if self.closing:
             self.attempts.withdraw(list(waiting))
+
+    def _last_seconds(self, wall_time: float) -> float:
+        """What an attempt needs to save its state and to bring its outputs back."""
+        site = self.attempts.site
+        copying = copy_back_seconds(wall_time) if site and site["scratch"] else 0
+        return copying + saving_seconds(self.checkpoint, wall_time) or -math.inf
 
     def _end_all(self, why: str) -> None:
         if self.closing not in ("signal", "wall_time"):

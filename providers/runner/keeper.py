@@ -13,7 +13,7 @@ import traceback
 from contextlib import suppress
 from typing import Any
 
-from . import linux, sandbox, scratch
+from . import linux, programs, sandbox, scratch
 from .home import Home, take_lock, write_durably
 from .protocol import ENDING_SIGNALS, Offer, Record, Site, encode
 from .run import Run, machine_fault
@@ -135,6 +135,9 @@ class _Process:
         offer["env"]["CUDA_VISIBLE_DEVICES"] = ",".join(visible)
         self.running = True
         try:
+            for entry in (entry for entry in offer["inputs"] if "program" in entry):
+                programs.provide(entry)
+                offer["readable"].append(entry["program"])
             workspace = self._workspace(offer, site, bool(devices))
             record = Run(offer, workspace, self.home, self.signals, self.in_job).to_the_end()
         except OSError as error:

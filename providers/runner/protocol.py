@@ -14,6 +14,7 @@ from typing import IO, Any, TypedDict
 
 # Outputs up to this size in all travel inside the exit record.
 INLINE_BYTES = 8192
+PROGRAM = ".program"  # a link in a task's folder, to that of its own program
 COMMAND_SECONDS = 60  # for a batch system's command
 LINE_IDLE_SECONDS = 150  # after which a gateway leaves
 GREETING = b"jobferry gateway\n"  # a shell's start-up files may print before it
@@ -45,16 +46,25 @@ class Input(TypedDict, total=False):
     path: str
     source: str
     data: str
+    zipped: bool  # then it is unpacked, and `path` means nothing
+    program: str  # a folder to keep it in for all attempts; `path` is its name there
 
 
 class Harvest(TypedDict):
     """Which files in a folder are outputs."""
 
-    inputs: list[str]
+    inputs: list[str]  # one that ends in a slash is a folder of them
     stamp: int  # the modification time given to inputs, to tell the untouched ones
     keep: list[str]
     discard: list[str]
     needed: list[str]
+
+
+class Checkpoint(TypedDict):
+    """How a program is told to save its state, and how long it gets for that."""
+
+    signal: str
+    seconds: float
 
 
 class Offer(TypedDict):
@@ -68,6 +78,7 @@ class Offer(TypedDict):
     wall_time: float | None
     memory_mb: int
     large_stack: bool
+    checkpoint: Checkpoint | None
     programs: list[str]  # their installations may be read
     readable: list[str]
     kin: str | None  # attempts of one kin may use one folder in turn
@@ -148,3 +159,8 @@ def read_message(stream: IO[bytes]) -> tuple[dict[str, Any], list[bytes]]:
 def copy_back_seconds(wall_time: float) -> float:
     """The last part of a job's time, which is kept for bringing outputs back from scratch."""
     return min(wall_time / 10, 300)
+
+
+def saving_seconds(checkpoint: Checkpoint | None, wall_time: float | None) -> float:
+    """The last part of an attempt's time, which is kept for writing a checkpoint."""
+    return min(checkpoint["seconds"], (wall_time or float("inf")) / 2) if checkpoint else 0

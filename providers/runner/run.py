@@ -16,7 +16,7 @@ from typing import Any
 from . import folder, linux, processes, scratch
 from .home import Home
 from .logs import Log
-from .protocol import ENDING_SIGNALS, Command, Offer, Record
+from .protocol import ENDING_SIGNALS, Command, Offer, Record, saving_seconds
 from .workspace import Workspace
 
 FIRST_LOOK, SLOWEST_LOOK = 0.1, 0.25
@@ -25,6 +25,7 @@ GRACE_SECONDS = 5.0  # between SIGTERM and SIGKILL, for a last checkpoint
 OUTWARD_SECONDS = 1.0  # between visits to a folder that may be shared
 ORDER_SECONDS = 0.1  # a batch system signals the processes of a job one after another
 LEAST_VICTIM_KB = 50_000
+_CUT_OFF = ("wall_time", "preempted")
 _RUSAGE_PER_KB = 1 if linux.PRESENT else 1024
 
 
@@ -74,7 +75,11 @@ class Run:
             record.update(ended.record)
         except OSError as error:
             record.update(machine_fault(error).record)
-        self._end_all(0 if record["outcome"] == "out_of_memory" else GRACE_SECONDS)
+        if (checkpoint := self.offer["checkpoint"]) and record["outcome"] in _CUT_OFF:
+            seconds = saving_seconds(checkpoint, self.offer["wall_time"])
+            self._end_all(seconds, signal.Signals[f"SIG{checkpoint['signal']}"])
+        else:
+            self._end_all(0 if record["outcome"] == "out_of_memory" else GRACE_SECONDS)
         self._sleep(0)
         if self.log_error and record["outcome"] == "succeeded":
             record.update(machine_fault(self.log_error).record)
@@ -115,6 +120,8 @@ class Run:
     def _follow(self, pid: int) -> None:
         """Wait for the command's exit. Raise Ended unless that is a clean zero."""
         wall_time = self.offer["wall_time"]
+        if wall_time is not None:
+            wall_time -= saving_seconds(self.offer["checkpoint"], wall_time)
         look_at = time.monotonic() + FIRST_LOOK
         self._sleep(QUIET_SECONDS, with_logs=False)
         while self._reap() and pid not in self.statuses:
@@ -204,15 +211,17 @@ class Run:
             if usage.ru_maxrss > 2 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss:
                 self.peak_kb = max(self.peak_kb, usage.ru_maxrss // _RUSAGE_PER_KB)
 
-    def _end_all(self, grace: float) -> None:
+    def _end_all(self, grace: float, warning: int = signal.SIGTERM) -> None:
         """Return once no process of the task is left. As subreaper we inherit the detached ones."""
         kill_at, warned = time.monotonic() + grace, False
         while self._reap() or (not linux.PRESENT and self.tree.members()):
             if time.monotonic() >= kill_at:
                 processes.send(self.tree.members(fresh=True), signal.SIGKILL)
             elif not warned:
-                processes.send(self.tree.members(fresh=True), signal.SIGTERM)
+                processes.send(self.tree.members(fresh=True), warning)
                 warned = True
+            elif grace > GRACE_SECONDS and os.path.exists(self.cancel_note):
+                kill_at = min(kill_at, time.monotonic() + GRACE_SECONDS)
             self._sleep(0.05)
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import errno
 import os
+import shutil
 import time
 from contextlib import suppress
 
@@ -60,8 +61,12 @@ class Stock:
         kept, left = set(keep), 0
         with suppress(FileNotFoundError):
             for entry in list(os.scandir(self.path)):
-                if entry.name in kept or time.time() - entry.stat().st_mtime < UNUSED_SECONDS:
+                fresh = time.time() - entry.stat().st_mtime < UNUSED_SECONDS
+                if fresh or entry.name.partition("-")[0] in kept:
                     left += 1
+                elif entry.is_dir():  # an own program, which must never be seen in part
+                    os.rename(entry.path, f"{self.path}/old{entry.name}")
+                    shutil.rmtree(f"{self.path}/old{entry.name}")
                 else:
                     os.unlink(entry.path)
         return left

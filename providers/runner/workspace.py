@@ -14,7 +14,7 @@ from typing import Any, Callable
 
 from . import folder
 from .logs import Log
-from .protocol import Command
+from .protocol import PROGRAM, Command
 from .sandbox import SHARED_MEMORY, Sandbox
 
 _OFTEN_IGNORED = (signal.SIGPIPE, signal.SIGXFSZ, signal.SIGINT, signal.SIGHUP)
@@ -65,6 +65,8 @@ class Workspace:
     def _spawn(self, command: Command, env: dict[str, str]) -> int:
         seen = self._mounted_at or self.path
         env = {"HOME": f"{seen}/tmp", "TMPDIR": f"{seen}/tmp", "PWD": f"{seen}/work", **env}
+        if "JOBFERRY_PROGRAM" in env:
+            env["JOBFERRY_PROGRAM"] = f"{seen}/work/{PROGRAM}"
         program, *arguments = command["argv"]
         os.chdir(f"{seen}/work")
         if "/" not in program:

@@ -1,12 +1,13 @@
 """A task's input files: where they come from, where they go, and what they say about its size."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from pathlib import PurePosixPath
 from typing import Any
 
+from providers.runner.protocol import PROGRAM
 from scheduler.actions.request import Source, TaskRequest
-from scheduler.catalog import commands, paths, sizing
+from scheduler.catalog import commands, paths, placeholders, sizing
 from scheduler.catalog.package import Package, Slot
 from scheduler.models import File, Task, TaskInput, User
 from scheduler.models.files import Form
@@ -25,10 +26,19 @@ class Inputs:
         self._uploads: dict[int, File] = {}
         self._texts: dict[tuple[str, str], File] = {}
         self._cleaned: dict[str, File] = {}
+        self._placeholders: dict[str, set[str]] = {}
         self._hosts: set[str] = set()
         self._sizings: dict[tuple[Any, ...], tuple[dict[str, int], dict[str, float]]] = {}
 
-    def resolve(self, spec: Package, request: TaskRequest, need_all: bool) -> list[TaskInput]:
+    def resolve(
+        self,
+        spec: Package,
+        request: TaskRequest,
+        need_all: bool,
+        known: Collection[str],
+        fill: bool,
+    ) -> list[TaskInput]:
+        """Without what earlier steps give. `known` has the names that placeholders may have."""
         problems = [
             Problem(f"inputs.{name}", unknown("input", name, spec.inputs), "unknown_input")
             for name in request.inputs
@@ -41,34 +51,48 @@ class Inputs:
         if problems:
             raise Refused(*problems)
         found = []
-        for name, source in request.inputs.items():
-            with within("inputs", name):
-                found.append(self._input(spec, name, source))
-        for index, source in enumerate(request.files):
-            with within("files", index):
-                found.append(self._input(spec, "", source))
-        _check_apart([*(each.path for each in found), *spec.files])
+        for (field, key), source in request.sources:
+            if source.task is None:
+                with within(field, key):
+                    entry = self._input(spec, str(key) if field == "inputs" else "", source)
+                    names = self.placeholders_in([source], fill)
+                    cure = " If the braces are not for jobferry, give the input `fill: false`."
+                    entry.fill = placeholders.is_template(names, known, cure)
+                    found.append(entry)
+        check_apart(spec, found)
         return found
 
+    def placeholders_in(self, sources: Iterable[Source], fill: bool) -> set[str]:
+        """`fill` holds for sources that do not say."""
+        names: set[str] = set()
+        for source in sources:
+            if (fill if source.fill is None else source.fill) and not (source.url or source.task):
+                file = self.file(source)
+                if file.sha256 not in self._placeholders:
+                    text = file.form != Form.BINARY and file.size <= sizing.READ_BYTES
+                    content = files.head_of(file, sizing.READ_BYTES) if text else b""
+                    self._placeholders[file.sha256] = placeholders.names_in(content)
+                names |= self._placeholders[file.sha256]
+        return names
+
     def _input(self, spec: Package, name: str, source: Source) -> TaskInput:
-        entry, slot = TaskInput.new(slot=name), spec.inputs.get(name, _EXTRA_FILE)
+        entry = TaskInput.new(slot=name)
         own_name = source.rename or source.name
         if source.url is not None:
             entry.url = source.url
             url_name = self._check_url(source.url)
             own_name = own_name or url_name or name
         else:
-            file = self._file(source)
+            file = self.file(source)
             self.attach(entry, spec, file)
             own_name = own_name or (PurePosixPath(file.name).name if file.attempt_id else file.name)
-        try:
-            path = paths.check_relative(slot.rename or own_name)
-        except ValueError as error:
-            raise refuse("as", f"{error}. Give it another name with `as`.") from None
-        entry.path = paths.plain(path) if slot.plain_name else path
+        entry.path = path_in(spec, name, own_name)
         return entry
 
-    def _file(self, source: Source) -> File:
+    def read_ahead(self, ids: Iterable[int]) -> None:
+        self._uploads |= File.objects.visible_to(self.user).in_bulk(set(ids) - self._uploads.keys())
+
+    def file(self, source: Source) -> File:
         if source.file is None:
             key = (source.name or source.rename or "", source.text or "")
             if key not in self._texts:
@@ -115,8 +139,12 @@ class Inputs:
         wanted = sizing.slots_to_read(spec)
         read = {e.slot: e.working for e in entries if e.slot in wanted and e.working}
         key = (task.definition_id, *((slot, file.sha256) for slot, file in read.items()))
-        if key not in self._sizings:
+        filled = [entry.slot for entry in entries if entry.fill and entry.slot in read]
+        if filled or key not in self._sizings:
             contents = {slot: files.head_of(file, sizing.READ_BYTES) for slot, file in read.items()}
+            for slot in filled:
+                contents[slot] = placeholders.fill_file(contents[slot], task.variables)
+            key = () if filled else key
             try:
                 self._sizings[key] = (
                     sizing.requested(spec, contents),
@@ -136,6 +164,15 @@ class Inputs:
                 raise refuse("cores", message, "too_many_cores")
 
 
+def path_in(spec: Package, slot_name: str, own_name: str) -> str:
+    slot = spec.inputs.get(slot_name, _EXTRA_FILE)
+    try:
+        path = paths.check_relative(slot.rename or own_name)
+    except ValueError as error:
+        raise refuse("as", f"{error}. Give it another name with `as`.") from None
+    return paths.plain(path) if slot.plain_name else path
+
+
 def values_of(task: Task, spec: Package, entries: Sequence[TaskInput]) -> dict[str, Any]:
     slots = {entry.slot: entry.path for entry in entries if entry.slot}
     return commands.request_values(spec, task.method, task.params, slots)
@@ -149,9 +186,11 @@ def save_files(entries: Sequence[TaskInput]) -> None:
         entry.file, entry.working = entry.file, entry.working  # now that they have ids
 
 
-def _check_apart(all_paths: list[str]) -> None:
-    seen: set[str] = set()
-    folders = {str(parent) for path in all_paths for parent in PurePosixPath(path).parents}
+def check_apart(spec: Package, entries: Sequence[TaskInput]) -> None:
+    all_paths = [*(entry.path for entry in entries if not entry.folders), *spec.files]
+    seen: set[str] = {PROGRAM}
+    folders = {str(up) for path in all_paths if "/" in path for up in PurePosixPath(path).parents}
+    folders.update(name for entry in entries for name in entry.folders)
     for path in all_paths:
         if path in seen or path in folders:
             message = f"Two of its files need the name {path!r}. Rename one with `as`."

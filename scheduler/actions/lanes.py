@@ -52,6 +52,7 @@ def demand_of(task: Task, spec: Package, site: Site) -> Demand:
         account=options.get("account", ""),
         template=options.get("template", ""),
         alone=task.alone,
+        shunned=tuple(task.failed_on),
     )
 
 

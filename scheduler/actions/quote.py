@@ -1,10 +1,11 @@
-"""Where a task would run and on how many cores, with nothing stored."""
+"""Where a task would run and on how many cores, and why one waits. Nothing is stored."""
 
 from typing import Any
 
+from scheduler.actions import lanes
 from scheduler.actions.snapshot import read_held
 from scheduler.actions.submit import Submission
-from scheduler.models import User
+from scheduler.models import Task, User
 from scheduler.planning.options import Load, Option, when_empty
 from scheduler.planning.planner import load_of
 
@@ -26,6 +27,20 @@ def quote(user: User, data: Any) -> dict[str, Any]:
         "options": list(options.values()),
         "refused": [{"resource": name, "reason": reason} for name, reason in refused.items()],
     }
+
+
+def why(task: Task) -> dict[str, Any]:
+    """Its reason and, while it waits with us, what each resource has to say."""
+    code, reason = task.why
+    words: dict[str, str] = {}
+    if task.state in ("defined", "queued"):
+        submission, load = Submission(task.owner), load_of(read_held())
+        prospects = submission.prospects(lanes.demand_of(task, task.spec, submission.site))
+        words |= {name: f"it waits for {what}" for name, (_, what) in prospects.waits(load).items()}
+        words |= {o.resource.name: "it has room now" for o in prospects.options(load.free)}
+        words |= prospects.refused
+    resources = [{"resource": name, "reason": each} for name, each in words.items()]
+    return {"state": task.state, "reason_code": code, "reason": reason, "resources": resources}
 
 
 def _shown(option: Option, free_now: bool) -> dict[str, Any]:

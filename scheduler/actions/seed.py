@@ -10,7 +10,7 @@ from scheduler.actions.inspect import inspect_new
 from scheduler.catalog import detection, documents
 from scheduler.models import Installation, Package, Pass, Resource, Seed
 from scheduler.models.packages import digest_of
-from scheduler.models.passes import FETCH, PLAN, TIDY
+from scheduler.models.passes import OF_THE_SITE
 from scheduler.models.writing import on_postgresql, writing
 
 LOCAL = "local"
@@ -19,7 +19,7 @@ LOCAL = "local"
 def seed_catalog() -> None:
     """Add each bundled entry once. An upgrade renews those that no admin has changed."""
     with writing():
-        Pass.objects.bulk_create([Pass(n) for n in (PLAN, FETCH, TIDY)], ignore_conflicts=True)
+        Pass.objects.bulk_create(map(Pass, OF_THE_SITE), ignore_conflicts=True)
         seeds = dict(Seed.objects.values_list("key", "digest"))
         for document in documents.bundled():
             for section, kind in SECTIONS.items():

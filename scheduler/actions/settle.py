@@ -3,9 +3,11 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
+from providers.runner.folder import WORK, matches
+from scheduler.actions import suspects
 from scheduler.actions.outcomes import CANCELLED, Verdict, judge
 from scheduler.catalog import patterns, results
 from scheduler.models import Attempt, File, Lane, Outcome, Phase, Sample, State, Task
@@ -17,7 +19,11 @@ from scheduler.storage import files
 
 MOST_FAULTS = 5  # before a task fails though it did nothing wrong
 FIRST_PAUSE = timedelta(seconds=5)
+LONGEST_RETRY_SECONDS = 3600
+MOST_SHUNNED = 5  # nodes
 _FAULTS = (Outcome.PREEMPTED, Outcome.NODE_FAILURE, Outcome.HELD, Outcome.LOST)
+_CUT_OFF = (Outcome.WALL_TIME, Outcome.PREEMPTED)
+_RESTART = "checkpoint"
 _SAMPLED = (Outcome.SUCCEEDED, Outcome.WALL_TIME, Outcome.PREEMPTED)
 SAVED = ("phase", "record", "outcome", "reason", "started_at", "ended_at", "ahead_seconds")
 
@@ -27,6 +33,7 @@ class Ending:
     verdict: Verdict
     results: dict[str, Any]
     copy_seconds: float = 0.0
+    saved: bool = False  # it has left a checkpoint
 
 
 def read_ending(attempt: Attempt, outputs: Mapping[str, File], copy_seconds: float = 0) -> Ending:
@@ -39,7 +46,13 @@ def read_ending(attempt: Attempt, outputs: Mapping[str, File], copy_seconds: flo
     if record["outcome"] == Outcome.FAILED and "stderr" in outputs:
         with files.mapped(outputs["stderr"]) as content:
             last_error = patterns.text(content[-2000:].strip())
-    return Ending(judge(attempt, record, reading, last_error), reading.results, copy_seconds)
+    checkpoint = task.spec.checkpoint
+    saved = checkpoint is not None and any(
+        file.size and matches(path.removeprefix(WORK), checkpoint.files)
+        for path, file in outputs.items()
+        if path.startswith(WORK)
+    )
+    return Ending(judge(attempt, record, reading, last_error), reading.results, copy_seconds, saved)
 
 
 def settle(endings: Sequence[tuple[Attempt, Ending]], move: Moves) -> None:
@@ -49,18 +62,19 @@ def settle(endings: Sequence[tuple[Attempt, Ending]], move: Moves) -> None:
     for attempt, ending in endings:
         attempt.phase, attempt.outcome = Phase.CLOSED, ending.verdict.outcome
         attempt.reason, attempt.ended_at = ending.verdict.reason, attempt.ended_at or move.now
-        state, code, reason = _next_state(attempt, ending.verdict)
+        state, code, reason = _next_state(attempt, ending)
         attempt.task.results = ending.results
         attempt.task.requeues += state == State.QUEUED and attempt.outcome != Outcome.WITHDRAWN
         attempt.task.alone |= attempt.launch["packed"] and attempt.outcome == Outcome.PREEMPTED
         move(attempt.task, state, code, reason, measured=_measured(attempt, ending))
-        if state == State.QUEUED and attempt.outcome == Outcome.NODE_FAILURE:
-            # A full disk is not mended by the next pass.
-            attempt.task.ready_at = move.now + FIRST_PAUSE * 3 ** (attempt.task.faults - 1)
+        _note_checkpoint(attempt, ending)
+        if state == State.QUEUED:
+            _put_off(attempt, code, move.now)
     attempts = [attempt for attempt, _ in endings]
     update_rows(attempts, SAVED)
-    insert_rows(_sample(a) for a in attempts if a.outcome in _SAMPLED and "seconds" in a.record)
+    insert_rows(_sample(a) for a in attempts if _is_sample(a))
     _note_pace(attempts, move)
+    suspects.note(attempts, move.now)
     wake(PLAN)
 
 
@@ -74,8 +88,8 @@ def without_record(attempts: Sequence[Attempt], outcome: Outcome, move: Moves, *
     settle([(attempt, read_ending(attempt, {})) for attempt in attempts], move)
 
 
-def _next_state(attempt: Attempt, verdict: Verdict) -> tuple[State, str, str]:
-    task = attempt.task
+def _next_state(attempt: Attempt, ending: Ending) -> tuple[State, str, str]:
+    task, verdict = attempt.task, ending.verdict
     if verdict.outcome == Outcome.SUCCEEDED:
         return State.COMPLETED, "", ""
     if attempt.stop == Stop.CANCEL or verdict.outcome == Outcome.CANCELLED:
@@ -87,6 +101,13 @@ def _next_state(attempt: Attempt, verdict: Verdict) -> tuple[State, str, str]:
         )
     if verdict.outcome == Outcome.WITHDRAWN:
         return State.QUEUED, "", ""
+    if ending.saved and verdict.outcome in _CUT_OFF:
+        assert task.spec.checkpoint
+        if task.restarts < task.spec.checkpoint.most:
+            task.restarts += 1
+            return State.QUEUED, _RESTART, "It goes on from its checkpoint."
+        more = f"It has gone on from a checkpoint {task.restarts} times, the most for its package."
+        return State.FAILED, verdict.code, f"{verdict.reason} {more} Retry it to go on."
     if verdict.outcome in _FAULTS:
         task.faults += 1
         if task.faults > MOST_FAULTS:
@@ -96,6 +117,27 @@ def _next_state(attempt: Attempt, verdict: Verdict) -> tuple[State, str, str]:
     task.failures += 1
     state = State.QUEUED if task.failures <= task.retries else State.FAILED
     return state, verdict.code, verdict.reason
+
+
+def _note_checkpoint(attempt: Attempt, ending: Ending) -> None:
+    """After its own failure a task starts afresh: the checkpoint may be what is wrong."""
+    if attempt.outcome in (Outcome.SUCCEEDED, Outcome.FAILED):
+        attempt.task.checkpoint = None
+    elif ending.saved:
+        attempt.task.checkpoint = attempt.pk
+
+
+def _put_off(attempt: Attempt, code: str, now: datetime) -> None:
+    """What has just failed is seldom mended by the next pass, or on the same node."""
+    task = attempt.task
+    if attempt.outcome == Outcome.NODE_FAILURE:
+        task.ready_at = now + FIRST_PAUSE * 3 ** (task.faults - 1)
+    elif code != _RESTART and attempt.outcome not in (Outcome.WITHDRAWN, *_FAULTS):
+        seconds = min(task.retry_delay * 2 ** (task.failures - 1), LONGEST_RETRY_SECONDS)
+        task.ready_at = now + timedelta(seconds=seconds)
+    if attempt.outcome in (*suspects.TELLING, Outcome.OUT_OF_MEMORY):
+        nodes = [f"{attempt.resource_name}/{hold['node']}" for hold in attempt.launch["holds"]]
+        task.failed_on = list(dict.fromkeys([*nodes, *task.failed_on]))[:MOST_SHUNNED]
 
 
 def _measured(attempt: Attempt, ending: Ending) -> dict[str, float]:
@@ -108,6 +150,12 @@ def _measured(attempt: Attempt, ending: Ending) -> dict[str, float]:
         "input_copy": record.get("staging", 0),
         "output_copy": ending.copy_seconds,
     } | ({"calculation": record["seconds"]} if "seconds" in record else {})
+
+
+def _is_sample(attempt: Attempt) -> bool:
+    """The part of a run that comes after a checkpoint says nothing of the whole."""
+    whole = not attempt.launch["restart"]
+    return whole and attempt.outcome in _SAMPLED and "seconds" in attempt.record
 
 
 def _sample(attempt: Attempt) -> Sample:

@@ -1,7 +1,7 @@
 """From requests to stored tasks: every check first, then one transaction."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -10,13 +10,14 @@ from django.conf import settings
 from django.contrib.auth.models import Group
 from django.utils import timezone
 
-from scheduler.actions import lanes
+from scheduler.actions import lanes, programs
 from scheduler.actions.inputs import Inputs, save_files
-from scheduler.actions.request import TaskRequest
+from scheduler.actions.request import Program, TaskRequest
 from scheduler.actions.snapshot import read_person, read_site
-from scheduler.models import Definition, Package, State, Task, TaskInput, User
+from scheduler.models import Definition, File, Package, State, Task, TaskInput, User
 from scheduler.models.passes import FETCH, wake
 from scheduler.models.rows import insert_rows
+from scheduler.models.steps import MANUAL
 from scheduler.models.transitions import earliest_start, enter
 from scheduler.models.writing import writing
 from scheduler.planning.options import Prospects
@@ -24,10 +25,11 @@ from scheduler.planning.site import Demand
 from scheduler.problems import check_storable, parse, refuse, unknown, within
 
 MOST_JSON_BYTES = 1 << 20  # of a task's parameters and metadata
-HELD = "manual_start", "Held until someone starts it."
+HELD = MANUAL, "Held until someone starts it."
 AS_GIVEN = (
     *("name", "version", "outputs", "nodes", "memory_mb", "gpus", "wall_time", "retries"),
-    *("preemptible", "priority", "not_before", "deadline", "launch", "tags", "metadata"),
+    *("retry_delay", "preemptible", "priority", "not_before", "deadline", "launch", "tags"),
+    "metadata",
 )
 
 
@@ -36,6 +38,15 @@ class Draft:
     task: Task
     inputs: list[TaskInput]
     demand: Demand
+
+
+@dataclass(frozen=True)
+class InStep:
+    """What a task may count on because it is a workflow's."""
+
+    definition: Definition
+    free: Collection[str]  # parameters that only fill placeholders, or get their values later
+    pending: bool  # it is measured only once earlier steps have given their part
 
 
 class Submission:
@@ -48,6 +59,8 @@ class Submission:
         self.drafts: list[Draft] = []
         self._packages: dict[str, Package] = {}
         self._prospects: dict[Demand, Prospects] = {}
+        self._definitions: dict[str, Definition] = {}
+        self._programs: dict[tuple[str, str | None], File] = {}
 
     def add_all(self, requests: Sequence[Any]) -> None:
         if len(requests) > settings.MOST_TASKS_IN_REQUEST:
@@ -59,11 +72,14 @@ class Submission:
 
     def add(self, data: Any) -> None:
         draft = self.draft(data)
-        prospects = self.prospects(draft.demand)
+        self.check_possible(draft.demand)
+        self.drafts.append(draft)
+
+    def check_possible(self, demand: Demand) -> None:
+        prospects = self.prospects(demand)
         if not prospects.possible:
             message = f"No resource can run this task. {prospects.why_refused()}"
-            raise refuse(self._culprit(draft.demand), message, "no_resource")
-        self.drafts.append(draft)
+            raise refuse(self._culprit(demand), message, "no_resource")
 
     def prospects(self, demand: Demand) -> Prospects:
         if demand not in self._prospects:
@@ -80,25 +96,46 @@ class Submission:
     def draft(self, data: Any, need_inputs: bool = True) -> Draft:
         check_storable(data)
         request = parse(TaskRequest, data)
-        package = self._package(request.package)
-        spec = package.spec
-        if request.priority == "urgent" and not self.user.has_perm("scheduler.submit_urgent"):
-            raise refuse("priority", "Urgent tasks take a right that an admin grants.", "no_right")
-        for field in ("params", "metadata"):
-            if (value := getattr(request, field)) and len(json.dumps(value)) > MOST_JSON_BYTES:
+        for place, source in request.sources:
+            if source.task is not None:
+                words = "{task, path} names a step of the same workflow. Give {file: ID}."
+                raise refuse(".".join(map(str, place)), words)
+        return self.drafted(request, need_inputs)
+
+    def definition(self, request: TaskRequest) -> Definition:
+        definition = self._package(request.package).snapshot
+        if request.program:
+            if not self.user.has_perm("scheduler.run_own_programs"):
                 raise refuse(
-                    field, "This has at most 1 MB. Send large data as a file.", "too_large"
+                    "program", "Own programs take a right that an admin grants.", "no_right"
                 )
+            with within("program"):
+                definition = programs.with_results(definition, request.program)
+        return self._definitions.setdefault(definition.digest, definition)
+
+    def drafted(
+        self, request: TaskRequest, need_inputs: bool = True, step: InStep | None = None
+    ) -> Draft:
+        definition = step.definition if step else self.definition(request)
+        spec = definition.spec
+        check_priority(self.user, request.priority)
+        if spec.needs_program and need_inputs and not request.program:
+            raise refuse("program", f"{spec.name} needs a `program` to run.", "required")
+        free = step.free if step else ()
+        if not step and (others := request.params.keys() - spec.params.keys()):
+            free = others & self.inputs.placeholders_in((s for _, s in request.sources), False)
+        check_size("params", request.params)
+        check_size("metadata", request.metadata)
         self._check_nodes(request)
         task = Task.new(
             **{field: getattr(request, field) for field in AS_GIVEN},
             owner=self.user,
             submitted_by=self.user,
             project=self._project(request.project),
-            package=package.name,
-            definition_id=package.snapshot.digest,
+            package=spec.name,
+            definition_id=definition.digest,
             method=_choose("method", request.method or spec.default_method, spec.methods),
-            params=spec.parameters.complete(request.params),
+            params=spec.parameters.complete(request.params, free),
             min_cores=request.cores.min if request.cores else None,
             max_cores=request.cores.max if request.cores else None,
             resource=_choose("resource", request.resource, (r.name for r in self.site.resources)),
@@ -109,13 +146,26 @@ class Submission:
         )
         if not spec.steps_for(task.method):
             raise refuse("method", f"Choose a method: {', '.join(spec.methods)}.", "required")
-        inputs = self.inputs.resolve(spec, request, need_inputs)
-        self.inputs.measure(task, spec, inputs)
+        if request.program:
+            task.program, task.program_run = (
+                self._program(request.program),
+                request.program.run or "",
+            )
+        inputs = self.inputs.resolve(spec, request, need_inputs, task.variables, step is not None)
+        if not (step and step.pending):
+            self.inputs.measure(task, spec, inputs)
         if request.launch == "manual":
             task.state, (task.reason_code, task.reason) = State.DEFINED, HELD
         elif all(entry.file for entry in inputs):
             task.ready_at = earliest_start(task, self.now)
         return Draft(task, inputs, lanes.demand_of(task, spec, self.site))
+
+    def _program(self, program: Program) -> File:
+        with within("program"):
+            file = self.inputs.file(program)
+            if (key := (file.sha256, program.run)) not in self._programs:
+                self._programs[key] = programs.runnable(program, file)
+        return self._programs[key]
 
     def _package(self, name: str) -> Package:
         if name not in self._packages:
@@ -147,19 +197,31 @@ class Submission:
         entries = [entry for draft in self.drafts for entry in draft.inputs]
         tasks = [draft.task for draft in self.drafts]
         with writing():
-            definitions = [package.snapshot for package in self._packages.values()]
-            Definition.objects.bulk_create(definitions, ignore_conflicts=True)
+            Definition.objects.bulk_create(self._definitions.values(), ignore_conflicts=True)
+            insert_rows(file for file in self._programs.values() if not file.pk)
+            for task in tasks if self._programs else ():
+                task.program = task.program  # now that it has an id
             ready = ((d.task, d.demand) for d in self.drafts if d.task.ready_at == self.now)
             lanes.assign(ready, self.site)
             enter(tasks)
             save_files(entries)
             for draft in self.drafts:
                 for entry in draft.inputs:
-                    entry.task = draft.task
+                    entry.task_id = draft.task.pk
             insert_rows(entries)
             if any(entry.url for entry in entries):
                 wake(FETCH)
         return tasks
+
+
+def check_size(field: str, value: Any) -> None:
+    if value and len(json.dumps(value)) > MOST_JSON_BYTES:
+        raise refuse(field, "This has at most 1 MB. Send large data as a file.", "too_large")
+
+
+def check_priority(user: User, priority: str) -> None:
+    if priority == "urgent" and not user.has_perm("scheduler.submit_urgent"):
+        raise refuse("priority", "Urgent tasks take a right that an admin grants.", "no_right")
 
 
 def _choose(field: str, name: str | None, known: Iterable[str]) -> str:

@@ -1,4 +1,4 @@
-"""The admin's first page, which tells of the resources that need a person."""
+"""The admin's first page, which tells of the resources and nodes that need a person."""
 
 from typing import Any
 
@@ -6,11 +6,12 @@ from django.contrib import admin
 from django.http import HttpRequest
 from django.template.response import TemplateResponse
 
-from scheduler.models import Resource
+from scheduler.models import Downtime, Resource
 
 
 def index(request: HttpRequest, extra_context: Any = None) -> TemplateResponse:
     troubled = Resource.objects.exclude(problem="", put_off="")
     allowed = admin.site.get_model_admin(Resource).has_view_permission(request)
-    context = {"troubled": troubled if allowed else [], **(extra_context or {})}
-    return admin.AdminSite.index(admin.site, request, context)
+    aside = Downtime.objects.ahead().filter(set_aside=True).select_related("resource")
+    context = {"troubled": troubled, "aside": aside} if allowed else {}
+    return admin.AdminSite.index(admin.site, request, context | (extra_context or {}))

@@ -16,14 +16,14 @@ from scheduler.planning.terms import count
 
 
 def _action(
-    change: Callable[[QuerySet[Task]], list[Task]], label: str, done: str, right: str = "view"
+    change: Callable[[QuerySet[Task]], int], label: str, done: str, right: str = "view"
 ) -> Any:
     """As in REST, whoever sees a task may cancel, start and retry it."""
 
     @admin.action(description=label, permissions=[right])
     def action(page: Any, request: HttpRequest, tasks: QuerySet[Task]) -> None:
-        if changed := change(tasks):
-            page.message_user(request, done.format(count(len(changed), "task")), messages.SUCCESS)
+        if changed := change(Task.objects.filter(pk__in=tasks.values("pk"))):
+            page.message_user(request, done.format(count(changed, "task")), messages.SUCCESS)
         else:
             page.message_user(request, "No selected task is in a state for that.", messages.WARNING)
 

@@ -24,13 +24,19 @@ def serve(request: Request, stream: BinaryIO, download_as: str | None = None) ->
         response["Content-Range"] = f"bytes */{size}"
         return response
     kind = "application/octet-stream" if download_as else "text/plain; charset=utf-8"
-    response = StreamingHttpResponse(_read(stream, span or range(size)), kind, 206 if span else 200)
+    response = download(_read(stream, span or range(size)), download_as, kind)
     response["Content-Length"] = len(span or range(size))
     response["Accept-Ranges"] = "bytes"
+    if span:
+        response.status_code = 206
+        response["Content-Range"] = f"bytes {span.start}-{span.stop - 1}/{size}"
+    return response
+
+
+def download(chunks: Iterator[bytes], download_as: str | None, kind: str) -> HttpResponseBase:
+    response = StreamingHttpResponse(chunks, kind)
     response["Content-Security-Policy"] = "sandbox"
     response["Cache-Control"] = "private, no-cache"
-    if span:
-        response["Content-Range"] = f"bytes {span.start}-{span.stop - 1}/{size}"
     if download_as:
         name = "".join(c if c.isprintable() else "_" for c in download_as.rpartition("/")[2])
         response["Content-Disposition"] = content_disposition_header(True, name) or "attachment"

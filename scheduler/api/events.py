@@ -12,5 +12,6 @@ def feed(request: Request) -> Response:
     after = number_in(request, "after") or 0
     limit = min(number_in(request, "limit") or MOST_ROWS, 10 * MOST_ROWS)
     events = Event.objects.visible_to(caller(request)).filter(id__gt=after).order_by("id")
-    results = list(events.values("id", "kind", "task", "resource", "state", "at")[:limit])
+    fields = ("id", "kind", "task", "workflow", "resource", "node", "state", "at")
+    results = list(events.values(*fields)[:limit])
     return Response({"results": results, "cursor": str(results[-1]["id"] if results else after)})

@@ -10,13 +10,15 @@ from rest_framework.response import Response
 from rest_framework.utils.urls import replace_query_param
 
 from providers.runner.folder import WORK
+from scheduler.actions.request import Shape
+from scheduler.actions.workflows import archive
 from scheduler.api.authentication import caller
-from scheduler.api.bytes import serve
+from scheduler.api.bytes import download, serve
 from scheduler.api.creating import created
 from scheduler.api.paging import MOST_ROWS, number_in
 from scheduler.api.tasks import visible_task
 from scheduler.models import Attempt, File
-from scheduler.problems import refuse
+from scheduler.problems import Conflict, check_storable, parse, refuse, within
 from scheduler.storage import files, outputs
 
 
@@ -34,6 +36,27 @@ def upload(request: Request) -> Response:
         return _shown(file)
 
     return created(request, [file.name, file.sha256], lambda: create)
+
+
+class _Wanted(Shape):
+    name: str
+    sha256: str
+
+
+@api_view(["POST"])
+def known(request: Request) -> Response:
+    """The id of each file that the caller has uploaded before, so that none is sent twice."""
+    data: Any = request.data
+    if not isinstance(data, list) or len(data) > 10 * MOST_ROWS:
+        raise refuse("", f"Send a list of at most {10 * MOST_ROWS:,} of {{name, sha256}}.")
+    check_storable(data)
+    wanted = []
+    for index, each in enumerate(data):
+        with within(index):
+            wanted.append(parse(_Wanted, each))
+    own = File.objects.filter(owner=caller(request), sha256__in={each.sha256 for each in wanted})
+    ids = {(name, sha256): pk for pk, name, sha256 in own.values_list("id", "name", "sha256")}
+    return Response([ids.get((each.name, each.sha256)) for each in wanted])
 
 
 def _shown(file: File) -> dict[str, Any]:
@@ -75,3 +98,11 @@ def output(request: Request, pk: int, path: str) -> HttpResponseBase:
         return serve(request, outputs.open_file(_attempt(request, pk), WORK + path), path)
     except FileNotFoundError:
         raise NotFound("The task has no such file.") from None
+
+
+@api_view(["GET"])
+def zipped(request: Request, pk: int) -> HttpResponseBase:
+    task = visible_task(request, pk)
+    if not task.ended:
+        raise Conflict(f"The task is {task.state}. Until it has ended, fetch its files one by one.")
+    return download(archive.of_task(task), f"task-{pk}.zip", "application/zip")

@@ -10,6 +10,7 @@ from django.utils import timezone
 from scheduler.actions.submit import AS_GIVEN, Draft
 from scheduler.models import Attempt, Job, Task, TaskInput, TimeMeasurement
 from scheduler.models.measurements import times_of
+from scheduler.planning.site import UNNUMBERED
 
 _FIELDS = (
     "id",
@@ -22,13 +23,18 @@ _FIELDS = (
     "state",
     "results",
     "requeues",
+    "restarts",
+    "index",
+    "count",
 )
 _OF_A_JOB = ("id", "native_id", "pilot", "state", "raw_state")
 _MOMENTS = ("created_at", "started_at", "finished_at")
 
 
 def with_details(tasks: QuerySet[Task]) -> QuerySet[Task]:
-    return tasks.select_related("owner", "submitted_by", "project", "lane")
+    return tasks.select_related("owner", "submitted_by", "project", "lane", "step").defer(
+        "step__request", "step__axes"
+    )
 
 
 def stored_tasks(tasks: Sequence[Task]) -> list[dict[str, Any]]:
@@ -81,7 +87,10 @@ def _task(
         "owner": task.owner.username,
         "submitted_by": task.submitted_by.username,
         "project": task.project.name if task.project else None,
+        "version": "" if task.version == UNNUMBERED else task.version,
+        "program": task.program_id and {"file": task.program_id, "run": task.program_run or None},
         "workflow": task.workflow_id,
+        "step": task.step.name if task.step else None,
         "times": times_of(task, measurements, now),
         "attempts": [_attempt(attempt) for attempt in attempts],
     }

@@ -4,27 +4,29 @@ from typing import Any
 from django.db.models import QuerySet
 from django.shortcuts import get_object_or_404
 from rest_framework.decorators import api_view
-from rest_framework.exceptions import NotFound
 from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from scheduler.actions import control
 from scheduler.actions.idempotency import Create
-from scheduler.actions.quote import quote
+from scheduler.actions.quote import quote, why
 from scheduler.actions.submit import Submission
-from scheduler.api import shapes
+from scheduler.actions.workflows.control import Part
+from scheduler.api import changes, shapes
 from scheduler.api.authentication import caller
-from scheduler.api.creating import created
-from scheduler.api.paging import NewestFirst, choices_in, number_in
-from scheduler.models import State, Task
+from scheduler.api.creating import submitted
+from scheduler.api.paging import NewestFirst, choices_in, number_in, text_in
+from scheduler.models import State, Task, Workflow
 from scheduler.models.writing import reading
-from scheduler.problems import Conflict
+from scheduler.problems import refuse
 
-_CHANGES: dict[str, tuple[Callable[[QuerySet[Task]], list[Task]], str]] = {
-    "cancel": (control.cancel, "Only a task that has not ended can be cancelled"),
-    "start": (control.start, "Only a task that is held can be started"),
-    "retry": (control.retry, "Only a failed or cancelled task can be retried"),
+_ACTIONS: dict[str, Callable[..., int]] = {
+    "cancel": control.cancel,
+    "start": control.start,
+    "retry": control.retry,
+    "rerun": control.rerun,
+    "priority": control.set_priority,
 }
 
 
@@ -36,12 +38,17 @@ def visible_task(request: Request, pk: int) -> Task:
 class TaskList(APIView):
     def get(self, request: Request) -> Response:
         user, query = caller(request), request.query_params
-        tasks = Task.objects.visible_to(user)
-        tasks = tasks if query.get("all") == "true" else tasks.of(user)
+        visible = Task.objects.visible_to(user)
+        everyones = query.get("all") == "true" or query.get("workflow", "").isdigit()
+        tasks: QuerySet[Task] = visible if everyones else visible.of(user)
         if states := choices_in(request, "state", State.values):
             tasks = tasks.filter(state__in=states)
-        if (workflow := number_in(request, "workflow")) is not None:
-            tasks = tasks.filter(workflow=workflow)
+        if name := text_in(request, "name"):
+            tasks = tasks.filter(name=name)
+        if query.get("workflow") == "none":
+            tasks = tasks.filter(workflow=None)
+        elif (workflow := number_in(request, "workflow")) is not None:
+            tasks = _of_workflow(request, tasks, workflow)
         pages = NewestFirst()
         with reading():
             page = pages.paginate_queryset(shapes.with_details(tasks), request)
@@ -62,27 +69,46 @@ class TaskList(APIView):
 
             return create
 
-        return created(request, data, prepare)
+        return submitted(request, "task", prepare, lambda pk: _shown(request, pk))
 
 
-def _shown(request: Request, pk: int) -> Response:
+def _of_workflow(request: Request, own: QuerySet[Task], pk: int) -> QuerySet[Task]:
+    workflow = Workflow.objects.visible_to(caller(request)).filter(pk=pk).first()
+    step, numbers = text_in(request, "step"), text_in(request, "numbers")
+    if workflow is None or not (step or numbers):
+        return own.filter(workflow=pk)
+    sets = list(Part(workflow, step, numbers).sets())
+    if len(sets) > 1:
+        raise refuse("numbers", "Ask for at most 10,000 numbers at a time.", "too_many")
+    return own & sets[0]
+
+
+def _shown(request: Request, pk: int) -> dict[str, Any]:
     with reading():
-        return Response(shapes.stored_tasks([visible_task(request, pk)])[0])
+        return shapes.stored_tasks([visible_task(request, pk)])[0]
 
 
 @api_view(["GET"])
 def detail(request: Request, pk: int) -> Response:
-    return _shown(request, pk)
+    return Response(_shown(request, pk))
+
+
+@api_view(["GET"])
+def explanation(request: Request, pk: int) -> Response:
+    return Response(why(visible_task(request, pk)))
 
 
 @api_view(["POST"])
 def change(request: Request, pk: int, verb: str) -> Response:
-    if verb not in _CHANGES:
-        raise NotFound
-    action, rule = _CHANGES[verb]
-    if not action(Task.objects.filter(pk=visible_task(request, pk).pk)):
-        raise Conflict(f"{rule}; this one is {visible_task(request, pk).state}.")
-    return _shown(request, pk)
+    task = Task.objects.filter(pk=visible_task(request, pk).pk)
+
+    def act(asked: changes.Change) -> int:
+        if asked.step or asked.numbers:
+            raise refuse("step" if asked.step else "numbers", "This goes with a workflow.")
+        return _ACTIONS[verb](task, *asked.arguments)
+
+    changes.change(request, verb, act, lambda: f"this one is {task.get().state}")
+    return Response(_shown(request, pk))
 
 
 @api_view(["POST"])

@@ -61,6 +61,10 @@ def build(package: Package, installed: Installed, values: templates.Values) -> l
         commands.append({"argv": argv, "stdin": templates.render(step.stdin or "", values) or None})
     if not commands:
         raise templates.TemplateFailed("none of its commands applies")
+    if package.checkpoint and values.get("restart"):
+        commands[-1]["argv"] += (
+            w for each in package.checkpoint.args for w in _words(each, values)
+        )
     return commands
 
 

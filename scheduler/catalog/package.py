@@ -156,6 +156,22 @@ class Failure(Part):
     missing: bool = False
 
 
+class Checkpoint(Part):
+    """How a run that was cut off goes on."""
+
+    files: list[str] = Field(min_length=1)
+    along: list[str] = []
+    args: list[Argument] = []
+    signal: Literal["TERM", "INT", "HUP", "USR1", "USR2"] = "TERM"
+    seconds: Annotated[float, Field(gt=0, le=3600)] = 60
+    most: Annotated[int, Field(ge=0, le=10_000)] = 20
+
+    @field_validator("signal", mode="before")
+    @classmethod
+    def _any_spelling(cls, name: Any) -> Any:
+        return name.upper().removeprefix("SIG") if isinstance(name, str) else name
+
+
 class Detect(Part):
     """How to find the program on this machine, and to know it by its answer."""
 
@@ -172,6 +188,7 @@ class Package(Commands):
     description: str = ""
     untested: bool = False
     superusers_only: bool = False
+    needs_program: bool = False
     methods: dict[str, Method] = {}
     default_method: str | None = None
     params: dict[Key, Annotated[dict[str, Any], AfterValidator(check_schema)]] = {}
@@ -189,6 +206,7 @@ class Package(Commands):
     discard: list[str] = []
     results: dict[Key, Result] = {}
     fails_on: list[Failure] = []
+    checkpoint: Checkpoint | None = None
     detect: Detect | None = None
 
     @field_validator("methods", "inputs", mode="before")
@@ -223,7 +241,7 @@ class Package(Commands):
 
     def _check_templates(self) -> None:
         request: Known = {"method": None, "params": self.params, "inputs": self.inputs}
-        grant = request | dict.fromkeys(["program", "cores", "nodes", "memory_mb"])
+        grant = request | dict.fromkeys(["program", "cores", "nodes", "memory_mb", "restart"])
         for reader in self.readers:
             templates.check(reader.file, request)
         measured = request | dict.fromkeys([*self.features, "input_bytes"])
@@ -234,7 +252,10 @@ class Package(Commands):
         for size in (size for slot in self.inputs.values() for size in slot.sizes):
             for source in (size.replace, size.missing or ""):
                 templates.check(source, grant | {"granted": None})
-        for step in (step for part in (self, *self.methods.values()) for step in part.steps):
+        steps = [step for part in (self, *self.methods.values()) for step in part.steps]
+        if self.checkpoint and self.checkpoint.args:
+            steps.append(Step(command=self.checkpoint.args))
+        for step in steps:
             templates.check(step.stdin or "", grant)
             templates.check_expression(step.when or "true", grant)
             for argument in step.command:

@@ -1,7 +1,7 @@
 """A package's parameters: one JSON Schema each, required unless it has a default."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from jsonschema import Draft202012Validator, SchemaError
@@ -28,25 +28,40 @@ class Parameters:
         self.schemas = schemas
         self.validators = {name: Draft202012Validator(each) for name, each in schemas.items()}
 
-    def complete(self, given: Mapping[str, Any]) -> dict[str, Any]:
-        """The given values with the defaults. Refuses any that is unknown, missing or wrong."""
+    def complete(self, given: Mapping[str, Any], free: Collection[str] = ()) -> dict[str, Any]:
+        """The given values with the defaults. Refuses any that is unknown, missing or wrong.
+
+        Those that are `free` are taken as they are: they only fill placeholders, or come later.
+        """
         values = {}
         problems = [
             Problem(f"params.{name}", unknown("parameter", name, self.schemas), "unknown_parameter")
             for name in given
-            if name not in self.schemas
+            if name not in self.schemas and name not in free
         ]
         for name, schema in self.schemas.items():
-            value: Any = given.get(name)
-            if value is None and "default" in schema:
+            if name in free:
+                continue
+            if given.get(name) is None and "default" in schema:
                 values[name] = schema["default"]
             elif name not in given:
                 problems.append(Problem(f"params.{name}", f"{name} is required.", "required"))
-            elif error := best_match(self.validators[name].iter_errors(value)):
-                problems.append(Problem(f"params.{name}", f"{error.message[-300:]}."))
             else:
-                # JSON Schema takes 2.0 for an integer; a program given "2.0" may not.
-                values[name] = int(value) if schema.get("type") == "integer" else value
+                try:
+                    values[name] = self.checked(name, given[name])
+                except ValueError as error:
+                    problems.append(Problem(f"params.{name}", str(error)))
         if problems:
             raise Refused(*problems)
-        return values
+        return {name: values.get(name, given.get(name)) for name in {**self.schemas, **given}}
+
+    def checked(self, name: str, value: Any) -> Any:
+        """Raises ValueError if it does not fit. One that is not the package's always does."""
+        schema = self.schemas.get(name)
+        if schema is None:
+            return value
+        if not self.validators[name].is_valid(value):
+            error = best_match(self.validators[name].iter_errors(value))
+            raise ValueError(f"{error.message[-300:]}.")
+        # JSON Schema takes 2.0 for an integer; a program given "2.0" may not.
+        return int(value) if schema.get("type") == "integer" else value

@@ -1,1 +1,1 @@
-"""The django-q broker and its passes: plan, drive, transfer, fetch and tidy."""
+"""The django-q broker and its passes."""

@@ -15,9 +15,9 @@ from scheduler.actions import inspect, settle
 from scheduler.actions.snapshot import read_node
 from scheduler.cycle.jobs import status
 from scheduler.cycle.jobs.queueing import Queueing
-from scheduler.cycle.launch import offers
 from scheduler.cycle.lease import Lease
 from scheduler.cycle.reconcile import Orders, Reconciler
+from scheduler.cycle.staging import offers
 from scheduler.models import Attempt, Event, Outcome, Resource
 from scheduler.models.passes import DRIVE, PLAN, bell_path, wake
 from scheduler.models.transitions import moving

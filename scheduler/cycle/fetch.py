@@ -4,7 +4,7 @@ from django.utils import timezone
 
 from scheduler.actions.inputs import Inputs, save_files
 from scheduler.cycle.lease import Lease
-from scheduler.models import File, State, Task
+from scheduler.models import File, State, Task, TaskInput
 from scheduler.models.passes import PLAN, wake
 from scheduler.models.rows import update_rows
 from scheduler.models.transitions import earliest_start, moving
@@ -25,7 +25,9 @@ def fetch(lease: Lease) -> float:
             for entry in (entry for entry in entries if entry.file is None):
                 key = (task.owner_id, task.created_at, entry.url)  # once for one submission
                 if key not in downloads:
-                    downloads[key] = files.store(urls.download(entry.url), entry.path)
+                    downloads[key] = _of_its_workflow(task, entry.url) or files.store(
+                        urls.download(entry.url), entry.path
+                    )
                 inputs.attach(entry, task.spec, downloads[key])
             inputs.measure(task, task.spec, entries)
         except Exception as error:  # whatever one URL does, the tasks behind it must go on
@@ -41,3 +43,11 @@ def fetch(lease: Lease) -> float:
                 update_rows([task], ["sizing", "ready_at"])
                 wake(PLAN)
     return 0 if tasks else IDLE_SECONDS
+
+
+def _of_its_workflow(task: Task, url: str) -> File | None:
+    """All of a workflow's tasks get the same bytes, however long they are apart."""
+    if task.workflow_id is None:
+        return None
+    fetched = TaskInput.objects.filter(task__workflow=task.workflow_id, url=url).exclude(file=None)
+    return next((entry.file for entry in fetched.order_by()[:1]), None)

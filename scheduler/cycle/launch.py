@@ -1,17 +1,18 @@
-"""From a decision to an attempt with its exact launch, and from an attempt to a runner's offer."""
+"""From a decision to an attempt with its exact launch."""
 
-import base64
 import secrets
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
 from providers.batch.dialect import Request
-from providers.runner.protocol import INLINE_BYTES, Input, Offer
+from providers.runner.protocol import PROGRAM
 from scheduler.actions.inputs import values_of
-from scheduler.catalog import commands, results, sizing
-from scheduler.catalog.templates import TemplateFailed, Values, render
+from scheduler.catalog import commands, results
+from scheduler.catalog.templates import TemplateFailed
+from scheduler.cycle.staging import Staging
 from scheduler.models import (
     Attempt,
     Estimation,
@@ -32,7 +33,6 @@ from scheduler.planning.packing import NewPilot
 from scheduler.planning.placement import UNKNOWN_MEMORY_MB, whole
 from scheduler.planning.planner import Decision
 from scheduler.planning.site import Resource
-from scheduler.storage import files
 
 UNKNOWN_MB_PER_CORE = 1000  # what a program is told on a node whose memory is not known
 
@@ -43,6 +43,9 @@ def create_attempts(decisions: Sequence[Decision], planning_seconds: float) -> b
         return True
     ids = [decision.task for decision in decisions]
     tasks, inputs = Task.objects.defer("tags", "metadata", "sizing").in_bulk(ids), defaultdict(list)
+    programs = File.objects.in_bulk({task.program_id for task in tasks.values()} - {None})
+    for task in (task for task in tasks.values() if task.program_id):
+        task.program = programs[task.program_id]
     for entry in TaskInput.objects.filter(task__in=ids).select_related("working"):
         inputs[entry.task_id].append(entry)
     installations = Installation.objects.in_bulk(
@@ -149,77 +152,48 @@ def _launch(
     fair = sum(n.memory_mb * s.cores // n.cores or UNKNOWN_MB_PER_CORE * s.cores for s, n in placed)
     asked = values_of(task, spec, inputs)
     grant = {"cores": option.cores, "nodes": len(placed), "memory_mb": reserved or fair}
-    values = asked | grant | {"program": installed.program}
-    copies, edits = _working_copies(task, inputs, values)
-    staged = [{"path": p, "file": f.pk, "sha256": f.sha256} for p, f in copies.items()]
+    staging = Staging(task, inputs)
+    if staging.program:
+        installed = replace(installed, program=staging.program)
+    values = asked | grant | {"program": installed.program, "restart": staging.restarts}
+    staging.make(values)
+    saving = spec.checkpoint
     # A batch system keeps a job within the memory that it gave it.
     room = (
         UNKNOWN_MEMORY_MB if option.resource.batch else sum(whole(n).memory_mb for _, n in placed)
     )
     return {
         "commands": commands.build(spec, installed, values),
-        "env": commands.environment(spec, installed, values) | {"JOBFERRY_TASK": str(task.pk)},
-        "inputs": staged,
-        "inline": sum(file.size for file in copies.values()) <= INLINE_BYTES,
+        "env": commands.environment(spec, installed, values) | _own_variables(task),
+        "inputs": staging.entries(),
+        "inline": staging.inline,
+        "restart": staging.restarts,
         "trusted": option.trusted,
-        "edits": edits,
+        "edits": staging.edits,
         "slots": asked["inputs"],
         "cores": [share.cores for share in option.shares],
         "holds": [vars(share) for share in option.holds(task.options.get("exclusive", False))],
         "harvest": {
-            "inputs": [entry["path"] for entry in staged],
+            "inputs": staging.given,
             "stamp": int(now.timestamp()) - 3600,
             "keep": task.outputs or spec.outputs,
             "discard": spec.discard,
-            "needed": results.wanted_files(spec, asked),
+            "needed": results.wanted_files(spec, asked)
+            + ([*saving.files, *saving.along] if saving else []),
         },
+        "checkpoint": saving and {"signal": saving.signal, "seconds": saving.seconds},
         "wall_time": task.wall_time,
         "memory_mb": reserved or room,
         "large_stack": spec.large_stack,
-        "programs": commands.programs(spec, installed, task.method),
+        "programs": commands.programs(spec, installation.installed, task.method),
         "readable": [*installation.readable, *commands.search_folders(installed)],
     }
 
 
-def _working_copies(
-    task: Task, inputs: list[TaskInput], values: Values
-) -> tuple[dict[str, File], list[dict[str, str]]]:
-    """Each file for the task's folder, and the lines changed to fit the grant."""
-    copies: dict[str, File] = {}
-    edits: list[dict[str, str]] = []
-    for entry in inputs:
-        assert entry.working
-        copies[entry.path] = entry.working
-        if (slot := task.spec.inputs.get(entry.slot)) and slot.sizes:
-            content, changes = sizing.rewrite(
-                slot, files.head_of(entry.working, sizing.READ_BYTES), values
-            )
-            if changes:
-                copies[entry.path] = files.store([content], entry.path)
-                edits += ({"file": entry.path, **change} for change in changes)
-    for path, template in task.spec.files.items():
-        copies[path] = files.store([render(template, values).encode()], path)
-    for file in copies.values():
-        if file.pk is None:
-            file.save()
-    return copies, edits
-
-
-def offers(attempts: Sequence[Attempt]) -> list[Offer]:
-    """Attempts have their ids in the planner's order, so that breaks ties of rank."""
-    ids = {entry["file"] for attempt in attempts for entry in attempt.launch["inputs"]}
-    stored = File.objects.in_bulk(ids)
-    made: list[Any] = []
-    for attempt in attempts:
-        offer = {key: attempt.launch.get(key) for key in Offer.__annotations__}
-        wanted = {entry["path"]: stored[entry["file"]] for entry in attempt.launch["inputs"]}
-        inputs = [_input(path, file, attempt.launch["inline"]) for path, file in wanted.items()]
-        rank = [*attempt.launch["rank"], attempt.pk]
-        made.append(offer | {"name": attempt.name, "inputs": inputs, "rank": rank})
-    return made
-
-
-def _input(path: str, file: File, inline: bool) -> Input:
-    if inline and file.data is not None:
-        return {"path": path, "data": base64.b64encode(file.data).decode()}
-    return {"path": path, "source": str(files.on_disk(file))}
+def _own_variables(task: Task) -> dict[str, str]:
+    variables = {"JOBFERRY_TASK": str(task.pk)}
+    if task.index:
+        variables |= {"JOBFERRY_INDEX": str(task.index), "JOBFERRY_COUNT": str(task.count)}
+    if task.program_id:
+        variables["JOBFERRY_PROGRAM"] = PROGRAM  # the runner makes it absolute
+    return variables

@@ -11,6 +11,7 @@ from providers.interface import ProviderError
 from scheduler.cycle.check import check
 from scheduler.cycle.drive import drive
 from scheduler.cycle.fetch import fetch
+from scheduler.cycle.flow import expand, flow
 from scheduler.cycle.lease import Lease, LeaseLost
 from scheduler.cycle.plan import plan
 from scheduler.cycle.send import send
@@ -18,14 +19,31 @@ from scheduler.cycle.tidy import tidy
 from scheduler.cycle.transfer import transfer
 from scheduler.cycle.watch import watch
 from scheduler.models import Resource
-from scheduler.models.passes import CHECK, DRIVE, FETCH, PLAN, SEND, TIDY, TRANSFER, WATCH
+from scheduler.models.passes import (
+    CHECK,
+    DRIVE,
+    EXPAND,
+    FETCH,
+    FLOW,
+    PLAN,
+    SEND,
+    TIDY,
+    TRANSFER,
+    WATCH,
+)
 
 log = logging.getLogger(__name__)
 
 LONGEST_BACK_OFF = 30
 
 # Each gives the seconds until it should run again, if nothing wakes it.
-_OF_THE_SITE: dict[str, Callable[[Lease], float]] = {PLAN: plan, FETCH: fetch, TIDY: tidy}
+_OF_THE_SITE: dict[str, Callable[[Lease], float]] = {
+    PLAN: plan,
+    FLOW: flow,
+    EXPAND: expand,
+    FETCH: fetch,
+    TIDY: tidy,
+}
 _OF_A_RESOURCE: dict[str, Callable[[Lease, Resource], float]] = {
     DRIVE: drive,
     SEND: send,
@@ -36,7 +54,7 @@ _OF_A_RESOURCE: dict[str, Callable[[Lease, Resource], float]] = {
 
 
 def is_slow(name: str) -> bool:
-    return name.startswith((TRANSFER, FETCH, TIDY, WATCH, CHECK))
+    return name.startswith((TRANSFER, EXPAND, FETCH, TIDY, WATCH, CHECK))
 
 
 def run_aside(name: str, fence: int, errors: int) -> None:

@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import datetime, timedelta
 from functools import cache
 
@@ -31,11 +31,12 @@ RECENT = timedelta(seconds=3)  # a lane's tasks count as short only while they k
 def plan(lease: Lease) -> float:
     with lease.writing():
         began, now = time.perf_counter(), timezone.now()
-        again_in = _admit(now)
+        read = cache(read_site)
+        again_in = _admit(now, read)
         rows = _waiting_lanes()
         if not rows:
             return again_in
-        site = read_site()
+        site = read()
         stale = [r for r in rows if r.tested_facts != lanes.tested_facts(site, r.demand["package"])]
         if stale:  # launch rules now test other parameters, so these tasks may no longer be alike
             Task.objects.filter(state=State.QUEUED, lane__in=stale).update(lane=None)
@@ -69,21 +70,17 @@ def _why(row: Lane) -> tuple[str, str]:
     return row.reason_code, row.reason
 
 
-def _admit(now: datetime) -> float:
+def _admit(now: datetime, site: Callable[[], planning.Site]) -> float:
     """Put into lanes the tasks whose time has come. Gives the seconds until the next one's."""
     outside = Task.objects.filter(state=State.QUEUED, lane=None)
+    due = outside.filter(ready_at__lte=now).defer("metadata", "tags").order_by("id")
+    if tasks := list(due[:MOST_ADMITTED]):
+        lanes.assign(((task, lanes.demand_of(task, task.spec, site())) for task in tasks), site())
+        update_rows(tasks, ["lane"])
+    if len(tasks) == MOST_ADMITTED:
+        return TURN_SECONDS
     first = outside.aggregate(first=Min("ready_at"))["first"]
-    if first is None:
-        return IDLE_SECONDS
-    if first > now:
-        return min(float((first - now).total_seconds()), IDLE_SECONDS)
-    site, tasks = (
-        read_site(),
-        list(outside.filter(ready_at__lte=now).order_by("id")[:MOST_ADMITTED]),
-    )
-    lanes.assign(((task, lanes.demand_of(task, task.spec, site)) for task in tasks), site)
-    update_rows(tasks, ["lane"])
-    return 0
+    return min(float((first - now).total_seconds()), IDLE_SECONDS) if first else IDLE_SECONDS
 
 
 def _waiting_lanes() -> list[Lane]:

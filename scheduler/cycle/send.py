@@ -17,7 +17,7 @@ BATCH_BYTES = 32 << 20  # attempts are let go as their inputs arrive
 
 
 def send(lease: Lease, resource: Resource) -> float:
-    if not resource.is_remote or resource.inspected_at is None:
+    if resource.inspected_at is None or not resource.driven_here:
         return IDLE_SECONDS
     provider, active = (
         resource.connect(line=SEND),

@@ -424,9 +424,30 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
-            options={
-                "abstract": False,
-            },
+        ),
+        migrations.CreateModel(
+            name="IdempotencyKey",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("key", models.CharField(max_length=255)),
+                ("fingerprint", models.CharField(max_length=64)),
+                ("answer", models.TextField()),
+                ("created_at", models.DateTimeField(auto_now_add=True, db_index=True)),
+                (
+                    "user",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+            ],
         ),
         migrations.AddField(
             model_name="attempt",
@@ -711,6 +732,194 @@ class Migration(migrations.Migration):
                 "verbose_name_plural": "passes",
             },
         ),
+        migrations.CreateModel(
+            name="Node",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "name",
+                    models.CharField(
+                        max_length=100,
+                        validators=[
+                            django.core.validators.RegexValidator(
+                                "^[A-Za-z0-9][A-Za-z0-9_.+-]*\\Z",
+                                "Use letters, digits and _ . + -, starting with a letter or a digit.",
+                            )
+                        ],
+                    ),
+                ),
+                (
+                    "cores",
+                    models.PositiveIntegerField(
+                        validators=[
+                            django.core.validators.MinValueValidator(1),
+                            django.core.validators.MaxValueValidator(1000000),
+                        ]
+                    ),
+                ),
+                (
+                    "sockets",
+                    models.PositiveIntegerField(
+                        default=1,
+                        validators=[
+                            django.core.validators.MinValueValidator(1),
+                            django.core.validators.MaxValueValidator(1000000),
+                        ],
+                    ),
+                ),
+                (
+                    "memory_mb",
+                    models.PositiveIntegerField(
+                        default=0, help_text="0: that of the machine.", verbose_name="memory (MB)"
+                    ),
+                ),
+                (
+                    "gpus",
+                    models.PositiveIntegerField(
+                        default=0,
+                        validators=[django.core.validators.MaxValueValidator(1000000)],
+                        verbose_name="GPUs",
+                    ),
+                ),
+                (
+                    "software",
+                    scheduler.models.fields.SoftwareField(
+                        blank=True, help_text="Such as: linux, avx512", max_length=2000
+                    ),
+                ),
+                ("rack", models.CharField(blank=True, max_length=100)),
+                ("cloud", models.BooleanField(default=False, help_text="Off: on premises.")),
+                (
+                    "enabled",
+                    models.BooleanField(
+                        default=True, help_text="Off: drained; nothing new starts here."
+                    ),
+                ),
+                ("discovered", models.BooleanField(default=False, editable=False)),
+                ("queues", models.JSONField(default=list, editable=False)),
+                ("state", models.CharField(default="up", editable=False, max_length=10)),
+                (
+                    "raw_state",
+                    models.CharField(
+                        blank=True, editable=False, max_length=300, verbose_name="state there"
+                    ),
+                ),
+                (
+                    "busy_cores",
+                    models.PositiveIntegerField(
+                        default=0, editable=False, verbose_name="cores that others use"
+                    ),
+                ),
+                ("failures", models.JSONField(editable=False, null=True)),
+                (
+                    "resource",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="nodes",
+                        to="scheduler.resource",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["id"],
+            },
+        ),
+        migrations.CreateModel(
+            name="LaunchRule",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("name", models.CharField(max_length=200)),
+                (
+                    "order",
+                    models.IntegerField(
+                        default=100, help_text="A ban wins, then the lowest order."
+                    ),
+                ),
+                (
+                    "package",
+                    models.CharField(
+                        blank=True,
+                        max_length=100,
+                        validators=[
+                            django.core.validators.RegexValidator(
+                                "^[A-Za-z0-9][A-Za-z0-9_.+-]*\\Z",
+                                "Use letters, digits and _ . + -, starting with a letter or a digit.",
+                            )
+                        ],
+                    ),
+                ),
+                ("methods", models.JSONField(blank=True, default=list, help_text="Any of these.")),
+                ("parameter", models.CharField(blank=True, max_length=100)),
+                (
+                    "value",
+                    models.CharField(
+                        blank=True, help_text="What the parameter equals.", max_length=500
+                    ),
+                ),
+                ("provider", models.CharField(blank=True, max_length=50)),
+                (
+                    "software",
+                    scheduler.models.fields.SoftwareField(
+                        blank=True, help_text="Nodes that have all of this.", max_length=500
+                    ),
+                ),
+                ("ban", models.BooleanField(default=False)),
+                (
+                    "cores",
+                    models.PositiveIntegerField(
+                        blank=True,
+                        null=True,
+                        validators=[
+                            django.core.validators.MinValueValidator(1),
+                            django.core.validators.MaxValueValidator(1000000),
+                        ],
+                    ),
+                ),
+                ("all_free_cores", models.BooleanField(default=False)),
+                (
+                    "min_cores",
+                    models.PositiveIntegerField(
+                        default=1,
+                        help_text="With all free cores: wait for this many.",
+                        validators=[
+                            django.core.validators.MinValueValidator(1),
+                            django.core.validators.MaxValueValidator(1000000),
+                        ],
+                    ),
+                ),
+                (
+                    "seconds",
+                    models.CharField(
+                        blank=True,
+                        help_text="The run time, from cores and nodes: 240 / cores",
+                        max_length=500,
+                    ),
+                ),
+                (
+                    "resource",
+                    models.ForeignKey(
+                        blank=True,
+                        null=True,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="launch_rules",
+                        to="scheduler.resource",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["order", "id"],
+            },
+        ),
         migrations.AddField(
             model_name="job",
             name="resource",
@@ -801,6 +1010,7 @@ class Migration(migrations.Migration):
                 ("starts_at", models.DateTimeField()),
                 ("ends_at", models.DateTimeField()),
                 ("reason", models.CharField(blank=True, max_length=300)),
+                ("set_aside", models.BooleanField(default=False, editable=False)),
                 (
                     "resource",
                     models.ForeignKey(
@@ -857,6 +1067,153 @@ class Migration(migrations.Migration):
             ),
         ),
         migrations.CreateModel(
+            name="Step",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("name", models.CharField(max_length=200)),
+                (
+                    "request",
+                    scheduler.models.fields.ExactJSONField(
+                        default=dict, help_text="Its task, as it was submitted."
+                    ),
+                ),
+                ("version", models.CharField(blank=True, max_length=100)),
+                ("final", models.BooleanField(default=False)),
+                ("after_failures", models.BooleanField(default=False)),
+                (
+                    "waits",
+                    models.BooleanField(default=False, help_text="It comes after other steps."),
+                ),
+                (
+                    "refers",
+                    models.BooleanField(
+                        default=False, help_text="It takes their files or results."
+                    ),
+                ),
+                (
+                    "gathers",
+                    models.BooleanField(default=False, help_text="It takes those of many tasks."),
+                ),
+                ("numbered", models.BooleanField(default=False)),
+                (
+                    "axes",
+                    scheduler.models.fields.ExactJSONField(
+                        default=list, help_text="What it varies, until its tasks are made."
+                    ),
+                ),
+                ("swept", models.JSONField(default=list, help_text="The parameters among that.")),
+                (
+                    "paired",
+                    models.BooleanField(
+                        default=False, help_text="Each task waits only for its origin."
+                    ),
+                ),
+                (
+                    "size",
+                    models.PositiveIntegerField(
+                        help_text="Empty until it has fanned out.", null=True
+                    ),
+                ),
+                ("made", models.PositiveIntegerField(default=0)),
+                ("due", models.BooleanField(default=False, help_text="It has tasks to make.")),
+                ("problem", models.TextField(blank=True, help_text="Why it cannot make them.")),
+                (
+                    "cancelled",
+                    models.BooleanField(
+                        default=False, help_text="Holds for those it has not made."
+                    ),
+                ),
+                (
+                    "stirred",
+                    models.BooleanField(
+                        default=False, help_text="What follows may be out of date."
+                    ),
+                ),
+                (
+                    "gate_code",
+                    models.CharField(
+                        blank=True, help_text="Empty: its turn has come.", max_length=40
+                    ),
+                ),
+                ("gate_reason", models.TextField(blank=True)),
+                (
+                    "standing",
+                    models.CharField(
+                        choices=[("open", "Open"), ("completed", "Completed"), ("stuck", "Stuck")],
+                        default="open",
+                        max_length=10,
+                    ),
+                ),
+                (
+                    "verdict",
+                    models.TextField(
+                        blank=True, help_text="What it tells those that it holds back."
+                    ),
+                ),
+                (
+                    "again",
+                    models.BooleanField(
+                        default=False, help_text="A final step that others have outrun."
+                    ),
+                ),
+                (
+                    "definition",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to="scheduler.definition",
+                    ),
+                ),
+                (
+                    "source",
+                    models.ForeignKey(
+                        db_index=False,
+                        help_text="Of `each`.",
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to="scheduler.step",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Link",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "after",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="scheduler.step",
+                    ),
+                ),
+                (
+                    "step",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="links",
+                        to="scheduler.step",
+                    ),
+                ),
+            ],
+            options={
+                "abstract": False,
+            },
+        ),
+        migrations.CreateModel(
             name="Task",
             fields=[
                 (
@@ -867,10 +1224,27 @@ class Migration(migrations.Migration):
                 ),
                 ("name", models.CharField(blank=True, max_length=200)),
                 ("created_at", models.DateTimeField()),
+                (
+                    "index",
+                    models.PositiveIntegerField(
+                        help_text="In a step of many.", null=True, verbose_name="number"
+                    ),
+                ),
+                ("count", models.PositiveIntegerField(null=True)),
+                (
+                    "origin",
+                    models.PositiveIntegerField(
+                        help_text="The number that it fans out from.", null=True
+                    ),
+                ),
                 ("package", models.CharField(max_length=100)),
                 ("method", models.CharField(blank=True, max_length=200)),
                 ("version", models.CharField(blank=True, max_length=100)),
                 ("params", scheduler.models.fields.ExactJSONField(default=dict)),
+                (
+                    "program_run",
+                    models.TextField(blank=True, help_text="The file to run, if it is a zip."),
+                ),
                 ("outputs", models.JSONField(default=list)),
                 ("min_cores", models.PositiveIntegerField(null=True)),
                 ("max_cores", models.PositiveIntegerField(null=True)),
@@ -881,6 +1255,7 @@ class Migration(migrations.Migration):
                 ("resource", models.CharField(blank=True, max_length=100)),
                 ("options", models.JSONField(default=dict)),
                 ("retries", models.PositiveIntegerField(default=0)),
+                ("retry_delay", models.FloatField(default=1)),
                 ("preemptible", models.BooleanField(default=False)),
                 (
                     "priority",
@@ -936,6 +1311,26 @@ class Migration(migrations.Migration):
                     "alone",
                     models.BooleanField(default=False, help_text="A pilot's end has cut it off."),
                 ),
+                (
+                    "failed_on",
+                    models.JSONField(default=list, help_text="Nodes, each as resource/node."),
+                ),
+                (
+                    "restarts",
+                    models.PositiveIntegerField(default=0, help_text="From a checkpoint."),
+                ),
+                (
+                    "checkpoint",
+                    models.BigIntegerField(help_text="The attempt to go on from.", null=True),
+                ),
+                (
+                    "approved",
+                    models.BooleanField(default=False, help_text="A person has started it."),
+                ),
+                (
+                    "stirred",
+                    models.BooleanField(default=False, help_text="It is held, perhaps needlessly."),
+                ),
                 ("waiting_since", models.DateTimeField()),
                 ("ready_at", models.DateTimeField(null=True)),
                 ("scheduled_at", models.DateTimeField(null=True)),
@@ -969,6 +1364,16 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 (
+                    "program",
+                    models.ForeignKey(
+                        db_index=False,
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to="scheduler.file",
+                    ),
+                ),
+                (
                     "project",
                     models.ForeignKey(
                         db_index=False,
@@ -976,6 +1381,16 @@ class Migration(migrations.Migration):
                         on_delete=django.db.models.deletion.SET_NULL,
                         related_name="+",
                         to="auth.group",
+                    ),
+                ),
+                (
+                    "step",
+                    models.ForeignKey(
+                        db_index=False,
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="tasks",
+                        to="scheduler.step",
                     ),
                 ),
                 (
@@ -988,34 +1403,10 @@ class Migration(migrations.Migration):
                 ),
             ],
             options={
-                "permissions": [("submit_urgent", "Can submit urgent tasks")],
-            },
-        ),
-        migrations.CreateModel(
-            name="Event",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                ("kind", models.CharField(max_length=20)),
-                ("resource", models.CharField(blank=True, max_length=100)),
-                ("state", models.CharField(max_length=20)),
-                ("at", models.DateTimeField()),
-                (
-                    "task",
-                    models.ForeignKey(
-                        null=True,
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="events",
-                        to="scheduler.task",
-                    ),
-                ),
-            ],
-            options={
-                "abstract": False,
+                "permissions": [
+                    ("submit_urgent", "Can submit urgent tasks"),
+                    ("run_own_programs", "Can run own programs"),
+                ],
             },
         ),
         migrations.CreateModel(
@@ -1068,6 +1459,17 @@ class Migration(migrations.Migration):
                 ("slot", models.CharField(blank=True, max_length=100)),
                 ("path", models.TextField()),
                 ("url", models.TextField(blank=True)),
+                (
+                    "fill",
+                    models.BooleanField(default=False, help_text="It has placeholders to fill."),
+                ),
+                ("taken", models.BooleanField(default=False, help_text="From an earlier step.")),
+                (
+                    "folders",
+                    models.JSONField(
+                        default=list, help_text="If it is a zip to unpack: those in it."
+                    ),
+                ),
                 (
                     "file",
                     models.ForeignKey(
@@ -1168,6 +1570,18 @@ class Migration(migrations.Migration):
                 ),
                 ("name", models.CharField(blank=True, max_length=200)),
                 ("created_at", models.DateTimeField()),
+                ("state", models.CharField(help_text="As its last event told it.", max_length=10)),
+                ("cancelled", models.BooleanField(default=False)),
+                (
+                    "rounds",
+                    models.PositiveIntegerField(default=0, help_text="Rises with each retry."),
+                ),
+                (
+                    "priority",
+                    models.CharField(
+                        blank=True, help_text="Set once it is changed.", max_length=10
+                    ),
+                ),
                 (
                     "owner",
                     models.ForeignKey(
@@ -1210,142 +1624,18 @@ class Migration(migrations.Migration):
                 to="scheduler.workflow",
             ),
         ),
-        migrations.CreateModel(
-            name="IdempotencyKey",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                ("key", models.CharField(max_length=255)),
-                ("fingerprint", models.CharField(max_length=64)),
-                ("answer", models.TextField()),
-                ("created_at", models.DateTimeField(auto_now_add=True, db_index=True)),
-                (
-                    "user",
-                    models.ForeignKey(
-                        db_index=False,
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="+",
-                        to=settings.AUTH_USER_MODEL,
-                    ),
-                ),
-            ],
-            options={
-                "constraints": [
-                    models.UniqueConstraint(
-                        models.F("user"), models.F("key"), name="one_answer_for_each_key"
-                    )
-                ],
-            },
+        migrations.AddField(
+            model_name="step",
+            name="workflow",
+            field=models.ForeignKey(
+                db_index=False,
+                on_delete=django.db.models.deletion.PROTECT,
+                related_name="steps",
+                to="scheduler.workflow",
+            ),
         ),
         migrations.CreateModel(
-            name="Node",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                (
-                    "name",
-                    models.CharField(
-                        max_length=100,
-                        validators=[
-                            django.core.validators.RegexValidator(
-                                "^[A-Za-z0-9][A-Za-z0-9_.+-]*\\Z",
-                                "Use letters, digits and _ . + -, starting with a letter or a digit.",
-                            )
-                        ],
-                    ),
-                ),
-                (
-                    "cores",
-                    models.PositiveIntegerField(
-                        validators=[
-                            django.core.validators.MinValueValidator(1),
-                            django.core.validators.MaxValueValidator(1000000),
-                        ]
-                    ),
-                ),
-                (
-                    "sockets",
-                    models.PositiveIntegerField(
-                        default=1,
-                        validators=[
-                            django.core.validators.MinValueValidator(1),
-                            django.core.validators.MaxValueValidator(1000000),
-                        ],
-                    ),
-                ),
-                (
-                    "memory_mb",
-                    models.PositiveIntegerField(
-                        default=0, help_text="0: that of the machine.", verbose_name="memory (MB)"
-                    ),
-                ),
-                (
-                    "gpus",
-                    models.PositiveIntegerField(
-                        default=0,
-                        validators=[django.core.validators.MaxValueValidator(1000000)],
-                        verbose_name="GPUs",
-                    ),
-                ),
-                (
-                    "software",
-                    scheduler.models.fields.SoftwareField(
-                        blank=True, help_text="Such as: linux, avx512", max_length=2000
-                    ),
-                ),
-                ("rack", models.CharField(blank=True, max_length=100)),
-                ("cloud", models.BooleanField(default=False, help_text="Off: on premises.")),
-                (
-                    "enabled",
-                    models.BooleanField(
-                        default=True, help_text="Off: drained; nothing new starts here."
-                    ),
-                ),
-                ("discovered", models.BooleanField(default=False, editable=False)),
-                ("queues", models.JSONField(default=list, editable=False)),
-                ("state", models.CharField(default="up", editable=False, max_length=10)),
-                (
-                    "raw_state",
-                    models.CharField(
-                        blank=True, editable=False, max_length=300, verbose_name="state there"
-                    ),
-                ),
-                (
-                    "busy_cores",
-                    models.PositiveIntegerField(
-                        default=0, editable=False, verbose_name="cores that others use"
-                    ),
-                ),
-                (
-                    "resource",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="nodes",
-                        to="scheduler.resource",
-                    ),
-                ),
-            ],
-            options={
-                "ordering": ["id"],
-                "constraints": [
-                    models.UniqueConstraint(
-                        fields=("resource", "name"),
-                        name="one_node_for_each_name",
-                        violation_error_message="The resource has a node with this name.",
-                    )
-                ],
-            },
-        ),
-        migrations.CreateModel(
-            name="LaunchRule",
+            name="Name",
             fields=[
                 (
                     "id",
@@ -1354,93 +1644,101 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("name", models.CharField(max_length=200)),
+                ("fingerprint", models.CharField(max_length=64)),
                 (
-                    "order",
-                    models.IntegerField(
-                        default=100, help_text="A ban wins, then the lowest order."
-                    ),
-                ),
-                (
-                    "package",
-                    models.CharField(
-                        blank=True,
-                        max_length=100,
-                        validators=[
-                            django.core.validators.RegexValidator(
-                                "^[A-Za-z0-9][A-Za-z0-9_.+-]*\\Z",
-                                "Use letters, digits and _ . + -, starting with a letter or a digit.",
-                            )
-                        ],
-                    ),
-                ),
-                ("methods", models.JSONField(blank=True, default=list, help_text="Any of these.")),
-                ("parameter", models.CharField(blank=True, max_length=100)),
-                (
-                    "value",
-                    models.CharField(
-                        blank=True, help_text="What the parameter equals.", max_length=500
-                    ),
-                ),
-                ("provider", models.CharField(blank=True, max_length=50)),
-                (
-                    "software",
-                    scheduler.models.fields.SoftwareField(
-                        blank=True, help_text="Nodes that have all of this.", max_length=500
-                    ),
-                ),
-                ("ban", models.BooleanField(default=False)),
-                (
-                    "cores",
-                    models.PositiveIntegerField(
-                        blank=True,
-                        null=True,
-                        validators=[
-                            django.core.validators.MinValueValidator(1),
-                            django.core.validators.MaxValueValidator(1000000),
-                        ],
-                    ),
-                ),
-                ("all_free_cores", models.BooleanField(default=False)),
-                (
-                    "min_cores",
-                    models.PositiveIntegerField(
-                        default=1,
-                        help_text="With all free cores: wait for this many.",
-                        validators=[
-                            django.core.validators.MinValueValidator(1),
-                            django.core.validators.MaxValueValidator(1000000),
-                        ],
-                    ),
-                ),
-                (
-                    "seconds",
-                    models.CharField(
-                        blank=True,
-                        help_text="The run time, from cores and nodes: 240 / cores",
-                        max_length=500,
-                    ),
-                ),
-                (
-                    "resource",
+                    "owner",
                     models.ForeignKey(
-                        blank=True,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                (
+                    "task",
+                    models.ForeignKey(
                         null=True,
                         on_delete=django.db.models.deletion.CASCADE,
-                        related_name="launch_rules",
-                        to="scheduler.resource",
+                        related_name="+",
+                        to="scheduler.task",
+                    ),
+                ),
+                (
+                    "workflow",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="scheduler.workflow",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Event",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("kind", models.CharField(max_length=20)),
+                ("resource", models.CharField(blank=True, max_length=100)),
+                ("node", models.CharField(blank=True, max_length=100)),
+                ("state", models.CharField(max_length=20)),
+                ("at", models.DateTimeField()),
+                (
+                    "task",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="events",
+                        to="scheduler.task",
+                    ),
+                ),
+                (
+                    "workflow",
+                    models.ForeignKey(
+                        db_index=False,
+                        null=True,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="events",
+                        to="scheduler.workflow",
                     ),
                 ),
             ],
             options={
-                "ordering": ["order", "id"],
-                "constraints": [
-                    models.UniqueConstraint(
-                        django.db.models.functions.text.Lower("name"),
-                        name="one_rule_for_each_name",
-                        violation_error_message="A launch rule with this name exists.",
-                    )
-                ],
+                "abstract": False,
             },
+        ),
+        migrations.AddIndex(
+            model_name="file",
+            index=models.Index(
+                models.F("sha256"), condition=models.Q(("owner__isnull", False)), name="uploads"
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="idempotencykey",
+            constraint=models.UniqueConstraint(
+                models.F("user"), models.F("key"), name="one_answer_for_each_key"
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="node",
+            constraint=models.UniqueConstraint(
+                fields=("resource", "name"),
+                name="one_node_for_each_name",
+                violation_error_message="The resource has a node with this name.",
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="launchrule",
+            constraint=models.UniqueConstraint(
+                django.db.models.functions.text.Lower("name"),
+                name="one_rule_for_each_name",
+                violation_error_message="A launch rule with this name exists.",
+            ),
         ),
         migrations.AddIndex(
             model_name="job",
@@ -1518,6 +1816,39 @@ class Migration(migrations.Migration):
                 name="by_workflow",
             ),
         ),
+        migrations.AddIndex(
+            model_name="task",
+            index=models.Index(
+                models.F("owner"),
+                models.F("id"),
+                condition=models.Q(("workflow__isnull", True)),
+                name="single_tasks",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="task",
+            index=models.Index(
+                models.F("step"),
+                models.F("state"),
+                condition=models.Q(("step__isnull", False)),
+                name="by_step",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="task",
+            index=models.Index(
+                models.F("step"),
+                models.F("origin"),
+                condition=models.Q(("origin__isnull", False)),
+                name="by_origin",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="task",
+            index=models.Index(
+                models.F("id"), condition=models.Q(("stirred", True)), name="stirred_tasks"
+            ),
+        ),
         migrations.AddConstraint(
             model_name="task",
             constraint=models.CheckConstraint(
@@ -1543,6 +1874,51 @@ class Migration(migrations.Migration):
             constraint=models.CheckConstraint(
                 condition=models.Q(("lane", None), ("state", "queued"), _connector="OR"),
                 name="only_queued_in_a_lane",
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="task",
+            constraint=models.UniqueConstraint(
+                models.F("step"),
+                models.F("index"),
+                condition=models.Q(("index__isnull", False)),
+                name="one_task_for_each_number",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="step",
+            index=models.Index(
+                models.F("id"), condition=models.Q(("stirred", True)), name="stirred_steps"
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="step",
+            index=models.Index(models.F("id"), condition=models.Q(("due", True)), name="due_steps"),
+        ),
+        migrations.AddIndex(
+            model_name="step",
+            index=models.Index(
+                models.F("source"),
+                condition=models.Q(("source__isnull", False)),
+                name="steps_by_source",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="step",
+            index=models.Index(
+                models.F("workflow"), models.F("standing"), name="steps_by_standing"
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="step",
+            constraint=models.UniqueConstraint(
+                models.F("workflow"), models.F("name"), name="one_step_for_each_name"
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="name",
+            constraint=models.UniqueConstraint(
+                models.F("owner"), models.F("name"), name="one_work_for_each_name"
             ),
         ),
     ]

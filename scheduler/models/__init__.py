@@ -8,10 +8,12 @@ from scheduler.models.files import File, TaskInput
 from scheduler.models.jobs import Job, JobState
 from scheduler.models.limits import LaunchRule, PackLimit
 from scheduler.models.measurements import Estimation, Sample, TimeMeasurement
+from scheduler.models.names import Name
 from scheduler.models.nodes import Downtime, Node
 from scheduler.models.packages import Definition, Installation, Package, Seed
 from scheduler.models.passes import Pass
 from scheduler.models.resources import Credential, Resource
+from scheduler.models.steps import Link, Standing, Step
 from scheduler.models.tasks import Lane, Priority, State, Task, Workflow
 
 __all__ = [
@@ -29,6 +31,8 @@ __all__ = [
     "JobState",
     "Lane",
     "LaunchRule",
+    "Link",
+    "Name",
     "Node",
     "Outcome",
     "PackLimit",
@@ -39,7 +43,9 @@ __all__ = [
     "Resource",
     "Sample",
     "Seed",
+    "Standing",
     "State",
+    "Step",
     "Task",
     "TaskInput",
     "TimeMeasurement",

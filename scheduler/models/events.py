@@ -5,25 +5,32 @@ from django.db.models import Q
 
 from scheduler.models.accounts import User
 from scheduler.models.rows import Row
-from scheduler.models.tasks import Task, visibility
+from scheduler.models.tasks import Task, Workflow, visibility
 
 
 class EventSet(models.QuerySet["Event"]):
     def visible_to(self, user: User) -> Self:
         seen = visibility(user, "task__")
-        return self.filter(Q(kind="resource") | seen) if seen else self
+        if not seen:
+            return self
+        workflows = Q(workflow__in=Workflow.objects.visible_to(user))
+        return self.filter(Q(kind__in=["resource", "node"]) | seen | workflows)
 
 
 class Event(Row):
-    """One change to a task or a resource. Made inside `writing`, so ids follow commit order."""
+    """One change to work or a resource. Made inside `writing`, so ids follow commit order."""
 
     kind = models.CharField(max_length=20)
     task = models.ForeignKey(Task, models.CASCADE, null=True, related_name="events")
+    workflow = models.ForeignKey(
+        Workflow, models.CASCADE, null=True, db_index=False, related_name="events"
+    )
     resource = models.CharField(max_length=100, blank=True)
+    node = models.CharField(max_length=100, blank=True)
     state = models.CharField(max_length=20)
     at = models.DateTimeField()
 
     objects = EventSet.as_manager()
 
     def __str__(self) -> str:
-        return f"{self.kind} {self.task_id or self.resource}: {self.state}"
+        return f"{self.kind} {self.task_id or self.workflow_id or self.resource}: {self.state}"

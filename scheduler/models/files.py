@@ -36,6 +36,9 @@ class File(Row):
 
     objects = FileSet.as_manager()
 
+    class Meta:
+        indexes = [models.Index("sha256", condition=Q(owner__isnull=False), name="uploads")]
+
     def __str__(self) -> str:
         return self.name
 
@@ -51,6 +54,9 @@ class TaskInput(Row):
     working = models.ForeignKey(
         File, models.PROTECT, null=True, related_name="+", help_text="With Unix line ends."
     )
+    fill = models.BooleanField(default=False, help_text="It has placeholders to fill.")
+    taken = models.BooleanField(default=False, help_text="From an earlier step.")
+    folders = models.JSONField(default=list, help_text="If it is a zip to unpack: those in it.")
 
     class Meta:
         ordering = ["id"]

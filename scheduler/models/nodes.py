@@ -34,6 +34,7 @@ class Node(models.Model):
     state = models.CharField(max_length=10, default="up", editable=False)
     raw_state = models.CharField("state there", max_length=300, blank=True, editable=False)
     busy_cores = models.PositiveIntegerField("cores that others use", default=0, editable=False)
+    failures = models.JSONField(null=True, editable=False)  # in a row: see `actions/suspects.py`
 
     class Meta:
         ordering = ["id"]
@@ -67,6 +68,7 @@ class Downtime(models.Model):
     starts_at = models.DateTimeField()
     ends_at = models.DateTimeField()
     reason = models.CharField(max_length=300, blank=True)
+    set_aside = models.BooleanField(default=False, editable=False)  # for failing task after task
 
     objects = DowntimeSet.as_manager()
 

@@ -10,7 +10,7 @@ from django.db import connection, models, transaction
 from scheduler.models.resources import Resource
 from scheduler.models.writing import on_postgresql
 
-PLAN, FETCH, TIDY = "plan", "fetch", "tidy"
+OF_THE_SITE = PLAN, FLOW, EXPAND, FETCH, TIDY = "plan", "flow", "expand", "fetch", "tidy"
 OF_A_RESOURCE = DRIVE, SEND, TRANSFER, WATCH = "drive", "send", "transfer", "watch"
 CHECK = "check"  # of a resource too, from the first time that an admin asks
 CHANNEL = "jobferry"

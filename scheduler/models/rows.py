@@ -39,6 +39,13 @@ class Row(models.Model):
             setattr(row, name, vars(row).pop(name))
         return row
 
+    def copy(self, **values: Any) -> Self:
+        """Another row like one that is not stored yet. The keywords are plain columns."""
+        row, state = type(self).__new__(type(self)), ModelState()
+        state.fields_cache = dict(self._state.fields_cache)
+        vars(row).update(vars(self), _state=state, **values)
+        return row
+
     @classmethod
     def from_db(
         cls, db: str | None, field_names: Iterable[str], values: Iterable[Any], **_: Any
@@ -68,6 +75,17 @@ def insert_rows(new: Iterable[models.Model]) -> None:
     source = f"SELECT {names} FROM {_records(table)}"
     values = source if on_postgresql() else f"VALUES ({', '.join('?' * len(fields))})"
     _execute(f"INSERT INTO {table} ({names}) {values}", fields, rows)
+
+
+def insert_for_each(tasks: models.QuerySet[Any], row: models.Model) -> None:
+    """Store a copy of a task's row for each of these tasks, without loading them."""
+    fields = [f for f in row._meta.concrete_fields if not f.primary_key and f.name != "task"]
+    values = {f.column: v for f in fields if (v := getattr(row, f.attname)) is not None}
+    names = ", ".join(f'"{name}"' for name in (*values, "task_id"))
+    selected = tasks.order_by().values_list(*map(models.Value, values.values()), "id")
+    sql, parameters = selected.query.sql_with_params()
+    with connection.cursor() as cursor:
+        cursor.execute(f"INSERT INTO {row._meta.db_table} ({names}) {sql}", parameters)
 
 
 def update_rows(rows: Sequence[models.Model], names: Collection[str]) -> None:
@@ -121,7 +139,7 @@ def _for_postgresql(field: Field, column: Sequence[Any]) -> Iterable[Any]:
 
 def _for_sqlite(field: Field, column: Sequence[Any]) -> Iterable[Any]:
     if isinstance(field, models.JSONField | ExactJSONField):
-        return map(bytes.decode, map(to_json, column))
+        return [None if each is None else to_json(each).decode() for each in column]
     if isinstance(field, models.DateTimeField):
         texts = {at: str(at.astimezone(UTC).replace(tzinfo=None)) for at in set(column) if at}
         return map(texts.get, column)

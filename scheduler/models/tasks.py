@@ -1,4 +1,4 @@
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
 
 from django.contrib.auth.models import Group
 from django.db import models
@@ -25,6 +25,7 @@ class State(models.TextChoices):
 
 
 ENDED = (State.COMPLETED, State.FAILED, State.CANCELLED)
+MOVING = (State.QUEUED, State.SCHEDULED, State.RUNNING)
 
 
 class Priority(models.TextChoices):
@@ -74,8 +75,13 @@ class Work(Row):
 class Workflow(Work):
     """Tasks submitted together."""
 
+    state = models.CharField(max_length=10, help_text="As its last event told it.")
+    cancelled = models.BooleanField(default=False)
+    rounds = models.PositiveIntegerField(default=0, help_text="Rises with each retry.")
+    priority = models.CharField(max_length=10, blank=True, help_text="Set once it is changed.")
+
     def __str__(self) -> str:
-        return self.name
+        return self.name or f"workflow {self.pk}"
 
 
 class Lane(models.Model):
@@ -102,11 +108,21 @@ class Task(Work):
     workflow = models.ForeignKey(
         Workflow, models.PROTECT, null=True, db_index=False, related_name="tasks"
     )
+    step = models.ForeignKey(
+        "scheduler.Step", models.PROTECT, null=True, db_index=False, related_name="tasks"
+    )
+    index = models.PositiveIntegerField("number", null=True, help_text="In a step of many.")
+    count = models.PositiveIntegerField(null=True)
+    origin = models.PositiveIntegerField(null=True, help_text="The number that it fans out from.")
     package = models.CharField(max_length=100)
     definition = models.ForeignKey(Definition, models.PROTECT, db_index=False, related_name="+")
     method = models.CharField(max_length=200, blank=True)
     version = models.CharField(max_length=100, blank=True)
     params = ExactJSONField(default=dict)
+    program = models.ForeignKey(
+        "scheduler.File", models.PROTECT, null=True, db_index=False, related_name="+"
+    )
+    program_run = models.TextField(blank=True, help_text="The file to run, if it is a zip.")
     outputs = models.JSONField(default=list)
     min_cores = models.PositiveIntegerField(null=True)
     max_cores = models.PositiveIntegerField(null=True)
@@ -117,6 +133,7 @@ class Task(Work):
     resource = models.CharField(max_length=100, blank=True)
     options = models.JSONField(default=dict)
     retries = models.PositiveIntegerField(default=0)
+    retry_delay = models.FloatField(default=1)
     preemptible = models.BooleanField(default=False)
     priority = models.CharField(max_length=10, choices=Priority, default=Priority.NORMAL)
     not_before = models.FloatField(null=True)
@@ -138,6 +155,11 @@ class Task(Work):
     faults = models.PositiveIntegerField(default=0, help_text="Not its own doing.")
     requeues = models.PositiveIntegerField(default=0, help_text="After a failure or a fault.")
     alone = models.BooleanField(default=False, help_text="A pilot's end has cut it off.")
+    failed_on = models.JSONField(default=list, help_text="Nodes, each as resource/node.")
+    restarts = models.PositiveIntegerField(default=0, help_text="From a checkpoint.")
+    checkpoint = models.BigIntegerField(null=True, help_text="The attempt to go on from.")
+    approved = models.BooleanField(default=False, help_text="A person has started it.")
+    stirred = models.BooleanField(default=False, help_text="It is held, perhaps needlessly.")
     # The moments of the latest try. `ready_at` is empty while it is held or its inputs are fetched.
     waiting_since = models.DateTimeField()
     ready_at = models.DateTimeField(null=True)
@@ -151,14 +173,24 @@ class Task(Work):
             # Most tasks have neither, and every index is written at each change of state.
             models.Index("project", "id", condition=Q(project__isnull=False), name="by_project"),
             models.Index("workflow", "id", condition=Q(workflow__isnull=False), name="by_workflow"),
+            models.Index("owner", "id", condition=Q(workflow__isnull=True), name="single_tasks"),
+            models.Index("step", "state", condition=Q(step__isnull=False), name="by_step"),
+            models.Index("step", "origin", condition=Q(origin__isnull=False), name="by_origin"),
+            models.Index("id", condition=Q(stirred=True), name="stirred_tasks"),
         ]
         constraints = [
             models.CheckConstraint(condition=Q(state__in=State.values), name="known_state"),
             models.CheckConstraint(
                 condition=Q(lane=None) | Q(state=State.QUEUED), name="only_queued_in_a_lane"
             ),
+            models.UniqueConstraint(
+                "step", "index", condition=Q(index__isnull=False), name="one_task_for_each_number"
+            ),
         ]
-        permissions = [("submit_urgent", "Can submit urgent tasks")]
+        permissions = [
+            ("submit_urgent", "Can submit urgent tasks"),
+            ("run_own_programs", "Can run own programs"),
+        ]
 
     def __str__(self) -> str:
         return self.name or f"{self.package} {self.pk}"
@@ -166,6 +198,12 @@ class Task(Work):
     @property
     def spec(self) -> Spec:
         return Definition.spec_of(self.definition_id)
+
+    @property
+    def variables(self) -> dict[str, Any]:
+        """What its placeholders stand for."""
+        own = {"name": self.name, "method": self.method}
+        return {**own, "index": self.index or 1, "count": self.count or 1, **self.params}
 
     @property
     def ended(self) -> bool:

@@ -121,6 +121,12 @@ class Prospects:
                 spread = resource.batch is not None and (launched or len(shares) > 1)
                 yield Option(resource, terms, shares, seconds, nodes, spread, trusted)
 
+    @property
+    def capacity(self) -> int:
+        """The cores in service that it could use."""
+        usable = (node for r, _, nodes in self._fits if not r.pause for node in nodes)
+        return sum(node.cores for node in usable if node.in_service)
+
     def usable_nodes(self) -> Iterator[tuple[str, str]]:
         return ((r.key, node.name) for r, _, nodes in self._fits for node in nodes)
 
@@ -137,9 +143,13 @@ class Prospects:
         """A reason code and its words, for a task that found no room."""
         if not self._fits:
             return "no_resource", f"No resource can run it at present. {self.why_refused()}"
-        waits = {r.name: self._wait(r, terms, nodes, load) for r, terms, nodes in self._fits}
+        waits = self.waits(load)
         text = "; or ".join(words for _, words in list(waits.values())[:3])
         return next(iter(waits.values()))[0], f"Waiting for {text}."
+
+    def waits(self, load: Load) -> dict[str, tuple[str, str]]:
+        """What it would wait for, by resource."""
+        return {r.name: self._wait(r, terms, nodes, load) for r, terms, nodes in self._fits}
 
     def _wait(
         self, resource: Resource, terms: Terms, nodes: list[Node], load: Load

@@ -1,7 +1,7 @@
 """One planning pass: which waiting tasks go where."""
 
 import heapq
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -58,13 +58,21 @@ class _Turn:
     pools: dict[str, Pool]
     in_pilots: Prospects | None
     placed: int = 0
+    avoiding: tuple[str, ...] = ()
+
+    def avoids(self, resource: Resource, node: Node) -> bool:
+        return bool(self.avoiding) and f"{resource.name}/{node.name}" in self.avoiding
 
     def options(
         self, free: Callable[[Resource, Node], Share], narrowest: bool = False
     ) -> list[Option]:
         """A pilot that is there already goes first."""
-        packed = self.in_pilots.options(free, narrowest) if self.in_pilots else []
-        return packed or self.prospects.options(free, narrowest)
+
+        def wanted(resource: Resource, node: Node) -> Share:
+            return Share(node.name, 0) if self.avoids(resource, node) else free(resource, node)
+
+        packed = self.in_pilots.options(wanted, narrowest) if self.in_pilots else []
+        return packed or self.prospects.options(wanted, narrowest)
 
 
 def load_of(held: Iterable[Held]) -> Load:
@@ -92,6 +100,9 @@ class _Pass:
         self.packer = Packer(site, self.load, self.room, now)
         self.plan = Plan(pilots=self.packer.new)
         self.cores: Counter[int] = Counter()  # by person
+        self.running: Counter[int] = Counter()  # those of them that do not only wait
+        self.priority: dict[int, int] = {}  # the highest that each person has waiting
+        self.in_line: dict[Place, set[int]] = defaultdict(set)  # whose work waits at a node
         self.ahead: dict[Place, float] = {}  # the part of each node's allowance that is used
         self.sizes = {(r.key, n.name): n.cores for r in site.resources for n in r.nodes}
         for resource in site.resources:
@@ -100,7 +111,11 @@ class _Pass:
         for each in held:
             self.cores[each.person] += each.share.cores * each.count
             if each.ahead_seconds is not None and (each.resource, each.share.node) in self.sizes:
-                self._use_allowance(each.resource, each.share, each.ahead_seconds, each.count)
+                self._use_allowance(
+                    each.resource, each.share, each.ahead_seconds, each.count, each.person
+                )
+            elif each.ahead_seconds is None:
+                self.running[each.person] += each.share.cores * each.count
         # Topping up only nodes that have used some of their work keeps the batches large.
         self.closed = {place for place, used in self.ahead.items() if used > 0.7}
 
@@ -112,6 +127,8 @@ class _Pass:
                 order = (-turn.lane.priority, self.cores[turn.lane.person.id], task)
                 heapq.heappush(heap, (*order, turn))
 
+        for lane in sorted(lanes, key=lambda lane: lane.priority):
+            self.priority[lane.person.id] = lane.priority
         for turn in map(self._turn, lanes):
             push(turn, next(turn.rest, None))
         while heap and len(self.plan.decisions) < MOST_DECISIONS:
@@ -119,7 +136,7 @@ class _Pass:
             person = turn.lane.person.id
             if cores != self.cores[person]:
                 push(turn, task)
-            elif self._start(turn, task) or self._hand_ahead(turn, task) or self._queue(turn, task):
+            elif self._place(turn, task):
                 self.cores[person] += self.plan.decisions[-1].option.cores
                 turn.placed += 1
                 push(turn, next(turn.rest, None))
@@ -136,6 +153,16 @@ class _Pass:
             Prospects(pilots, lane.demand, lane.person, expected) if pilots.resources else None
         )
         return _Turn(lane, iter(lane.tasks), prospects, pools, in_pilots)
+
+    def _place(self, turn: _Turn, task: int) -> bool:
+        """A task goes back to a node where it has failed only if no other has room."""
+        shunned = turn.lane.demand.shunned
+        for ways in ((self._start, self._overtake, self._hand_ahead), (self._queue,)):
+            for avoiding in (shunned, ()) if shunned else ((),):
+                turn.avoiding = avoiding
+                if any(way(turn, task) for way in ways):
+                    return True
+        return False
 
     def _takes_a_job(self, turn: _Turn, resource: Resource) -> bool:
         pool = turn.pools.get(resource.name)
@@ -155,7 +182,7 @@ class _Pass:
         """Let it wait in a batch system's own queue."""
 
         def free(resource: Resource, node: Node) -> Share:
-            takes = self._takes_a_job(turn, resource)
+            takes = self._takes_a_job(turn, resource) and not turn.avoids(resource, node)
             return when_in_service(resource, node) if takes else Share(node.name, 0)
 
         return any(self._decide(turn, task, option) for option in turn.prospects.options(free))
@@ -165,11 +192,34 @@ class _Pass:
         self._take(lane, option)
         if _needs_a_job(resource):
             self.room[resource.name] -= 1
-            request = request_for(
-                lane.demand, resource, option.usable, option.shares, lane.priority
-            )
+            usable = [node for node in option.usable if not turn.avoids(resource, node)]
+            request = request_for(lane.demand, resource, usable, option.shares, lane.priority)
         self.plan.decisions.append(Decision(task, option, None, request, turn.prospects.seconds))
         return True
+
+    def _overtake(self, turn: _Turn, task: int) -> bool:
+        """Hand a task to a runner in front of what waits there for someone who runs more."""
+        person = turn.lane.person.id
+
+        def goes_before(other: int) -> bool:
+            theirs = self.priority.get(other, turn.lane.priority)
+            fewer = self.running[person] < max(self.running[other], 1)
+            return other != person and (turn.lane.priority, fewer) > (theirs, False)
+
+        open_ = {at for at, people in self.in_line.items() if all(map(goes_before, people))}
+        if not open_ or turn.lane.demand.exclusive:
+            return False
+
+        def free(resource: Resource, node: Node) -> Share:
+            usable = (resource.key, node.name) in open_ and not node.busy_cores
+            return when_in_service(resource, node) if usable else Share(node.name, 0)
+
+        for option in turn.options(free, narrowest=True):
+            if len(option.shares) == 1:
+                self._use_allowance(option.resource.key, option.shares[0], 0, 1, person)
+                self.plan.decisions.append(Decision(task, option, 0))
+                return True
+        return False
 
     def _hand_ahead(self, turn: _Turn, task: int) -> bool:
         def free(resource: Resource, node: Node) -> Share:
@@ -191,12 +241,15 @@ class _Pass:
             option = min(
                 options, key=lambda o: self.ahead.get((o.resource.key, o.shares[0].node), 0)
             )
-        self._use_allowance(option.resource.key, option.shares[0], seconds, 1)
+        self._use_allowance(option.resource.key, option.shares[0], seconds, 1, turn.lane.person.id)
         self.plan.decisions.append(Decision(task, option, seconds))
         return True
 
-    def _use_allowance(self, resource: str, share: Share, seconds: float, count: int) -> None:
+    def _use_allowance(
+        self, resource: str, share: Share, seconds: float, count: int, person: int
+    ) -> None:
         place = (resource, share.node)
+        self.in_line[place].add(person)
         part = share.cores * seconds / (max(self.sizes[place], 1) * AHEAD_SECONDS)
         self.ahead[place] = self.ahead.get(place, 0) + count * max(part, 1 / MOST_AHEAD)
 

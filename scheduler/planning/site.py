@@ -7,6 +7,8 @@ from math import inf
 
 from providers.batch.settings import BatchSettings, Template
 
+UNNUMBERED = "-"  # asks for the installations that have no version
+
 
 @dataclass(frozen=True)
 class Node:
@@ -188,6 +190,10 @@ class Demand:
     account: str = ""
     template: str = ""
     alone: bool = False  # it shares no pilot
+    shunned: tuple[str, ...] = ()  # where it has failed, each as resource/node
+
+    def takes(self, version: str) -> bool:
+        return self.version in ("", version or UNNUMBERED)
 
     def relaxations(self) -> Iterator[tuple[str, "Demand"]]:
         """This demand without each of its wishes, by the task's field that states it."""

@@ -62,7 +62,7 @@ def _refusal(demand: Demand, person: Person, resource: Resource) -> str:
     versions = [each.version for each in resource.installations if each.package == demand.package]
     if not versions:
         return f"{demand.package} is not installed there"
-    if demand.version and demand.version not in versions:
+    if not any(map(demand.takes, versions)):
         has = ", ".join(version or "one without a number" for version in versions)
         return f"version {demand.version} is not installed there (it has {has})"
     if person.superuser:
@@ -146,7 +146,7 @@ def _installation(demand: Demand, resource: Resource, node: Node) -> Installatio
     for each in resource.installations:
         if (
             each.package == demand.package
-            and demand.version in ("", each.version)
+            and demand.takes(each.version)
             and (not each.nodes or node.name in each.nodes)
         ):
             return each

@@ -40,6 +40,8 @@ def sample_task(spec: Spec) -> dict[str, Any]:
 def listings(submission: Submission, packages: Iterable[Package]) -> Iterator[Listing]:
     installed = {each.package for at in submission.site.resources for each in at.installations}
     for package in packages:
+        if package.spec.needs_program:  # the form cannot send one
+            continue
         if submission.user.is_superuser or not package.spec.superusers_only:
             name = package.name.lower()
             prospects = submission.prospects(Demand(package=name))

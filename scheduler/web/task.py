@@ -14,7 +14,7 @@ from scheduler.actions import control
 from scheduler.catalog.templates import as_text
 from scheduler.models import Attempt, File, State, Task, User
 from scheduler.models.measurements import PHASES, times_of
-from scheduler.models.transitions import NEXT
+from scheduler.models.steps import MANUAL
 from scheduler.storage import outputs
 from scheduler.web import cluster_options
 from scheduler.web.access import signed_in
@@ -55,11 +55,9 @@ def detail(request: HttpRequest, user: User, pk: int) -> HttpResponse:
 
 
 def _verbs(task: Task) -> list[str]:
-    queue = (
-        ["retry" if task.ended else "start"] if task.ended or task.state == State.DEFINED else []
-    )
-    offered = {State.QUEUED: queue, State.CANCELLED: ["cancel"]}
-    return [verb for state, verbs in offered.items() if state in NEXT[task.state] for verb in verbs]
+    if task.ended:
+        return [] if task.state == State.COMPLETED else ["retry"]
+    return ["start", "cancel"] if task.reason_code == MANUAL else ["cancel"]
 
 
 def _attempt(attempt: Attempt) -> tuple[Attempt, list[str], str]:

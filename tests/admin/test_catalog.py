@@ -13,7 +13,7 @@ pytestmark = pytest.mark.usefixtures("bench")
 
 NODE = {"resource": "bench", "name": "n2", "cores": 1}
 INSTALLED = {"package": "sh", "resource": "bench", "version": "2"}
-DOWNTIME = {"resource": "bench", "starts_at": "2030-03-01", "ends_at": "2030-03-02"}
+DOWNTIME = {"resource": "bench", "starts_at": "2030-03-01 8:00", "ends_at": "2030-03-02 8:00"}
 BAD_ENTRIES = [
     ("pack_limits", {"package": "a b", "max_cores": 1}, "Use letters"),
     ("pack_limits", {"package": "a", "max_cores": -1}, "greater than or equal to 0"),

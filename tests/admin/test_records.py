@@ -31,7 +31,7 @@ def finished(admin_api, cycle):
     """A superuser's task, with a row of every kind."""
     catalog.apply({"launch_rules": [{"name": "timed", "seconds": "1"}]})
     Job.objects.create(resource_name="gone", native_id="1")
-    downtime = {"resource": "bench", "starts_at": "2020-03-01", "ends_at": "2020-03-02"}
+    downtime = {"resource": "bench", "starts_at": "2020-03-01 8:00", "ends_at": "2020-03-02 8:00"}
     catalog.apply({"downtimes": [downtime]})
     return cycle.finish(submit(admin_api, sh(name="benzene")))
 

@@ -64,7 +64,6 @@ def downtime_in_yaml(starts_at):
         ("2030-03-01 8:00", 7),
         ("2030-03-01T08:00:00Z", 8),
         ("2030-03-01 08:00 +02:00", 6),
-        ("2030-03-01", -1),
     ],
 )
 def test_a_downtime_is_in_the_servers_zone_unless_it_names_one(admin_api, settings, typed, hour):
@@ -77,7 +76,9 @@ def test_a_downtime_is_in_the_servers_zone_unless_it_names_one(admin_api, settin
     assert Downtime.objects.get().starts_at == moment
 
 
-@pytest.mark.parametrize("typed", ["tomorrow", "01/03/2030", "2030-02-30", "2041-01-01", "5", "~"])
+@pytest.mark.parametrize(
+    "typed", ["tomorrow", "01/03/2030", "2030-02-30", "2030-03-01", "2041-01-01 0:00", "5", "~"]
+)
 def test_a_downtime_with_a_bad_start_is_refused(admin_api, typed):
     document = downtime_in_yaml(typed)
     assert admin_api.post("/api/v1/downtimes/", document["downtimes"][0]).status_code == 400

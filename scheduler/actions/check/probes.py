@@ -114,6 +114,7 @@ def offer(
         "harvest": {"inputs": [], "stamp": 0, "keep": [], "discard": [], "needed": []},
         "wall_time": detection.TIMEOUT_SECONDS,
         "memory_mb": MEMORY_MB,
+        "checkpoint": None,
         "large_stack": False,
         "programs": commands.programs(package, installed, ""),
         "readable": commands.search_folders(installed),

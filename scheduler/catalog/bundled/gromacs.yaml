@@ -76,14 +76,14 @@ packages:
       - when: inputs | ending_in('.mdp') and not (inputs | ending_in('.gro', '.pdb', '.g96') or params.box)
         reason: Give a structure (.gro, .pdb or .g96), or set the parameter box to the edge in nm of a box of water.
     commands:
-      - when: params.box
+      - when: params.box and not restart
         command:
           - "{{ program }}"
           - args: [-quiet, solvate, -cs, "{{ params.solvent }}", -box, "{{ params.box }}"]
           - args: [-p, "{{ inputs | ending_in('.top') }}", -o, solvated.gro]
           - args: [-cp, "{{ inputs | ending_in('.gro', '.pdb', '.g96') }}"]
             when: inputs | ending_in('.gro', '.pdb', '.g96')
-      - when: inputs | ending_in('.mdp')
+      - when: inputs | ending_in('.mdp') and not restart
         command:
           - "{{ program }}"
           - args: [-quiet, grompp, -o, md.tpr, -maxwarn, "{{ params.maxwarn }}"]
@@ -98,8 +98,11 @@ packages:
           - "{{ program }}"
           - args: [-quiet, mdrun, -deffnm, md, -s, "{{ inputs | ending_in('.tpr') or 'md.tpr' }}"]
           - args: [-ntmpi, 1, -ntomp, "{{ cores }}", -pin, "off"]
-          - args: [-cpi, "{{ inputs | ending_in('.cpt') }}", -noappend]
+          - args: [-cpi, "{{ inputs | ending_in('.cpt') }}"]
+            when: inputs | ending_in('.tpr') and inputs | ending_in('.cpt') and not restart
+          - arg: -noappend
             when: inputs | ending_in('.tpr') and inputs | ending_in('.cpt')
+    checkpoint: {files: [md.cpt], along: ["md.*"], args: [-cpi, md.cpt]}
     parallel: threads
     env: {GMX_MAXBACKUP: -1}
     # The log has names above values, in cells of 15 characters. Group 1 calls itself to pass as

@@ -1,0 +1,1 @@
+"""Workflows: from a request to steps, from steps to tasks, and from tasks to one table."""

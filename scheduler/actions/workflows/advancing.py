@@ -1,0 +1,91 @@
+"""Moves all workflows on, as far as their ended tasks allow. Anyone may call it, at any time."""
+
+import time
+
+from django.utils import timezone
+
+from scheduler.actions.workflows import releasing
+from scheduler.actions.workflows.expanding import expand
+from scheduler.actions.workflows.review import review
+from scheduler.actions.workflows.summary import summaries
+from scheduler.models import Event, Step, Workflow
+from scheduler.models.passes import EXPAND, FLOW, wake
+from scheduler.models.writing import writing
+
+TURN_SECONDS = 0.2  # of the write lock
+SLOW_TURN_SECONDS = 3.0  # for one step, before the next has its turn
+MOST_GATHERING = 50
+
+
+def advance() -> bool:
+    """The quick part. Call it inside `writing`. True if more is left."""
+    until = time.monotonic() + TURN_SECONDS
+    touched: dict[int, bool] = {}  # by workflow: whether a task of it is surely under way
+    while more := time.monotonic() < until:
+        steps = review()
+        for step in steps:
+            touched[step.workflow_id] = touched.get(step.workflow_id) or vars(step)["moving"]
+        if steps:
+            continue
+        tasks = list(releasing.stirred(gathering=False)[: releasing.MOST_TASKS])
+        if not tasks:
+            break
+        gates = releasing.gates(tasks)
+        releasing.release(tasks, gates, releasing.prepare(releasing.needing(tasks, gates), until))
+        for task in tasks:
+            assert task.workflow_id
+            touched[task.workflow_id] = touched.get(task.workflow_id) or task.state == "queued"
+    _tell(touched)
+    return not more
+
+
+def _tell(touched: dict[int, bool]) -> None:
+    """Keep each workflow's state for lists, and raise an event when it changes."""
+    workflows = list(Workflow.objects.filter(pk__in=touched)) if touched else []
+    resting = summaries([each for each in workflows if not touched[each.pk]])
+    for workflow in workflows:
+        state = resting[workflow.pk].state if workflow.pk in resting else "running"
+        if state != workflow.state and state != "queued":
+            Workflow.objects.filter(pk=workflow.pk).update(state=state)
+            Event.objects.create(kind="workflow", workflow=workflow, state=state, at=timezone.now())
+
+
+def advance_slowly() -> bool:
+    """Make tasks, and gather files. Never call it inside `writing`. True if more may be left."""
+    due = list(Step.objects.filter(due=True).order_by("id").values_list("id", flat=True))
+    for step in due:
+        expand(step, time.monotonic() + SLOW_TURN_SECONDS)
+    tasks = list(releasing.stirred(gathering=True)[:MOST_GATHERING])
+    if tasks:
+        wanting = releasing.needing(tasks, releasing.gates(tasks))
+        prepared = releasing.prepare(wanting, time.monotonic() + SLOW_TURN_SECONDS)
+        with writing():
+            still = list(releasing.stirred(gathering=True).filter(pk__in=[t.pk for t in tasks]))
+            gates = releasing.gates(still)
+            # What was gathered before a retry is out of date.
+            rounds = {task.pk: task.step.workflow.rounds for task in tasks if task.step}
+            still = [t for t in still if t.step and t.step.workflow.rounds == rounds[t.pk]]
+            releasing.release(still, gates, prepared)
+            Step.objects.filter(pk__in={task.step_id or 0 for task in still}).update(stirred=True)
+            wake(FLOW)
+    return bool(due or tasks)
+
+
+def expand_now(workflow: Workflow, seconds: float) -> None:
+    """So that the answer to a submission finds its tasks stored. The workers do what is left."""
+    until = time.monotonic() + seconds
+    try:
+        while time.monotonic() < until:
+            if workflow.steps.filter(stirred=True).exists():
+                with writing():
+                    advance()
+            step = (
+                workflow.steps.filter(due=True).order_by("id").values_list("id", flat=True).first()
+            )
+            if step is None:
+                return
+            expand(step, until)
+    finally:
+        if workflow.steps.filter(due=True).exists():
+            with writing():
+                wake(EXPAND)

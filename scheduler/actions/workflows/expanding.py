@@ -1,0 +1,102 @@
+"""Makes the tasks of steps that have many, some thousands in each transaction.
+
+The step holds all that this needs and how far it has come, so anyone can go on with it.
+"""
+
+import time
+
+from django.db.models import Sum
+
+from scheduler.actions.outcomes import CANCELLED
+from scheduler.actions.submit import Submission
+from scheduler.actions.workflows import fanning
+from scheduler.actions.workflows.maker import Maker
+from scheduler.actions.workflows.request import MOST_TASKS, StepRequest
+from scheduler.actions.workflows.sweeping import too_many
+from scheduler.models import Link, State, Step, Task
+from scheduler.models.passes import FLOW, wake
+from scheduler.models.rows import insert_rows
+from scheduler.models.steps import WAITING
+from scheduler.models.writing import writing
+from scheduler.problems import Refused, parse
+from scheduler.sweeps import axes
+
+FIRST_BATCH, BATCH = 500, 5000
+
+
+def join(task: Task, step: Step) -> None:
+    """Make a new task the step's, held if the step comes after others."""
+    task.step_id, task.workflow_id = step.pk, step.workflow_id
+    if step.cancelled:
+        task.state, task.reason_code, task.reason = State.CANCELLED, "cancelled", CANCELLED
+        task.ready_at, task.finished_at = None, task.created_at
+    elif step.waits:
+        task.state, task.ready_at = State.DEFINED, None
+        task.reason_code, task.reason = step.gate_code or WAITING, step.gate_reason
+        task.stirred = step.gate_code != WAITING
+
+
+def expand(step_id: int, until: float) -> None:
+    """Go on until the step has all its tasks, or the monotonic clock has passed `until`."""
+    due = Step.objects.filter(pk=step_id, due=True)
+    step = due.select_related("definition", "workflow__owner").first()
+    if step is None:
+        return
+    try:
+        request = parse(StepRequest, step.request)
+        if step.size is None and not _fan_out(step, request):
+            return
+        submission = Submission(step.workflow.owner)
+        submission.now = step.workflow.created_at
+        maker = Maker(submission, step, request)
+        while step.unmade and _make_batch(step, maker) and time.monotonic() < until:
+            pass
+    except Refused as refused:
+        with writing():
+            due.update(due=False, stirred=True, problem=" ".join(str(refused).split()))
+            wake(FLOW)
+
+
+def _fan_out(step: Step, request: StepRequest) -> bool:
+    assert request.each
+    others = Step.objects.filter(workflow=step.workflow_id).aggregate(size=Sum("size"))["size"]
+    room = (MOST_TASKS - (others or 0)) // axes.size(step.axes)
+    items = fanning.items(step, request.each, room + 1)
+    if len(items) > room:
+        raise too_many(MOST_TASKS + 1)
+    with writing():
+        unchanged = Step.objects.filter(pk=step.pk, due=True, size=None, cancelled=False)
+        if not unchanged.exists():
+            return False
+        insert_rows(item.file for item in items if item.file and not item.file.pk)
+        step.axes = [fanning.axis(items, request.each), *step.axes]
+        step.size = axes.size(step.axes)
+        unchanged.update(axes=step.axes, size=step.size)
+    return True
+
+
+def _make_batch(step: Step, maker: Maker) -> bool:
+    """False if someone else has made it."""
+    submission = maker.submission
+    end = step.made + min(step.unmade, BATCH if step.made else FIRST_BATCH)
+    numbers = range(step.made + 1, end + 1)
+    maker.read_ahead(numbers)
+    submission.drafts = [maker.draft(index) for index in numbers]
+    with writing():
+        row = Step.objects.filter(pk=step.pk, made=step.made)
+        now = row.select_related("workflow").defer("axes", "request").first()
+        if now is None:
+            return False
+        for draft in submission.drafts:
+            join(draft.task, now)
+            draft.task.priority = now.workflow.priority or draft.task.priority
+        submission.store()
+        step.made = end
+        if step.unmade:
+            row.update(made=end)
+        else:
+            row.update(made=end, due=False, stirred=True, axes=[])
+            followers = Link.objects.filter(after=step).values("step")
+            Step.objects.filter(pk__in=followers).update(stirred=True)
+        wake(FLOW)
+    return True

@@ -1,0 +1,119 @@
+"""Lets held tasks go when their turn has come, and says why the others stay."""
+
+import time
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+from django.db.models import QuerySet
+
+from scheduler.actions.inputs import save_files
+from scheduler.actions.submit import HELD
+from scheduler.actions.workflows.review import held_back_by, waiting_for
+from scheduler.actions.workflows.taking import Taken, Taker
+from scheduler.models import State, Step, Task, TaskInput
+from scheduler.models.passes import FETCH, wake
+from scheduler.models.rows import insert_rows, update_rows
+from scheduler.models.steps import HELD_BACK
+from scheduler.models.transitions import moving
+from scheduler.problems import Refused
+
+MOST_TASKS = 2000
+
+Gate = tuple[str, str]  # a reason code and its words; both are empty if the task may go
+Prepared = Mapping[int, Taken | Refused]
+
+
+def stirred(gathering: bool) -> QuerySet[Task]:
+    """Gathering takes long, so those tasks are prepared outside the write lock."""
+    tasks = Task.objects.filter(stirred=True, step__stirred=False, step__gathers=gathering)
+    return tasks.defer("metadata", "tags", "outputs").order_by("id")
+
+
+def gates(tasks: Sequence[Task]) -> dict[int, Gate]:
+    """It also loads their steps."""
+    rows = Step.objects.select_related("workflow__owner").defer("axes")
+    steps = rows.in_bulk({task.step_id for task in tasks})
+    found, pairs = {}, defaultdict(list)
+    for task in tasks:
+        step = task.step = steps[task.step_id]
+        found[task.pk] = step.gate_code, step.gate_reason
+        if step.paired and not step.gate_code:
+            pairs[step].append(task)
+    for step, own in pairs.items():
+        origins = Task.objects.filter(step=step.source_id, index__in={t.origin for t in own})
+        fields = ("name", "index", "state", "reason_code", "reason", "stirred")
+        by_number = {origin.index: origin for origin in origins.only(*fields)}
+        found |= {task.pk: _behind(by_number[task.origin], step.after_failures) for task in own}
+    return found
+
+
+def _behind(origin: Task, tolerant: bool) -> Gate:
+    held_back = origin.reason_code == HELD_BACK and not origin.stirred
+    if not (origin.ended or held_back):
+        return waiting_for(origin.name)
+    if origin.state == State.COMPLETED or tolerant:
+        return "", ""
+    return HELD_BACK, origin.reason if held_back else held_back_by(origin.name, origin.state)
+
+
+def prepare(tasks: Sequence[Task], until: float) -> Prepared:
+    """For tasks that may go. At least one is done, and the others while there is time."""
+    takers: dict[Step, Taker] = {}
+    prepared: dict[int, Taken | Refused] = {}
+    for task in tasks:
+        assert task.step
+        if prepared and time.monotonic() > until:
+            break
+        try:
+            if task.step not in takers:
+                takers[task.step] = Taker(task.step)
+            prepared[task.pk] = takers[task.step].take(task)
+        except Refused as refused:
+            prepared[task.pk] = refused
+    return prepared
+
+
+def needing(tasks: Sequence[Task], found: Mapping[int, Gate]) -> list[Task]:
+    return [task for task in tasks if task.step and task.step.refers and not found[task.pk][0]]
+
+
+def release(tasks: Sequence[Task], found: Mapping[int, Gate], prepared: Prepared) -> None:
+    """Call it inside the `writing` that read the tasks and their gates."""
+    unprepared = {task.pk for task in needing(tasks, found)} - prepared.keys()
+    changed, entries, going = [], list[TaskInput](), []
+    with moving() as move:
+        for task in (task for task in tasks if task.pk not in unprepared):
+            taken = prepared.get(task.pk)
+            if found[task.pk][0]:
+                move.hold(task, *found[task.pk])
+                continue
+            if isinstance(taken, Refused):
+                words = f"It cannot take what earlier steps left. {' '.join(str(taken).split())}"
+                move(task, State.FAILED, "input_unavailable", words)
+                continue
+            if taken:
+                task.params, task.sizing, task.checkpoint = (
+                    taken.params,
+                    taken.sizing,
+                    taken.checkpoint,
+                )
+                changed.append(task)
+                entries += taken.inputs
+            if task.launch == "manual" and not task.approved:
+                move.hold(task, *HELD)
+            elif move(task, State.QUEUED):
+                going.append(task)
+        _await_downloads(going)
+    if changed:
+        update_rows(changed, ["params", "sizing"])
+        TaskInput.objects.filter(task__in=changed, taken=True).delete()
+        save_files(entries)
+        insert_rows(entries)
+
+
+def _await_downloads(tasks: Sequence[Task]) -> None:
+    unfetched = TaskInput.objects.filter(task__in=[task.pk for task in tasks], file=None)
+    if fetching := set(unfetched.values_list("task", flat=True)):
+        for task in tasks:
+            task.ready_at = None if task.pk in fetching else task.ready_at
+        wake(FETCH)

@@ -1,0 +1,94 @@
+"""The steps of a workflow, and which must come before which."""
+
+from collections.abc import Collection, Mapping
+
+from django.db import models
+from django.db.models import Q
+
+from scheduler.models.fields import ExactJSONField
+from scheduler.models.packages import Definition
+from scheduler.models.passes import FLOW, wake
+from scheduler.models.rows import Row
+from scheduler.models.tasks import State, Task, Workflow
+
+# The reason codes of a task that is `defined`.
+WAITING, HELD_BACK, MANUAL = "dependency", "dependency_failed", "manual_start"
+
+
+class Standing(models.TextChoices):
+    OPEN = "open"
+    COMPLETED = "completed"
+    STUCK = "stuck"  # nothing more will run, and not all has completed
+
+
+class Step(Row):
+    """One task of a workflow, or many that are made from one request."""
+
+    workflow = models.ForeignKey(Workflow, models.PROTECT, db_index=False, related_name="steps")
+    name = models.CharField(max_length=200)
+    request = ExactJSONField(default=dict, help_text="Its task, as it was submitted.")
+    definition = models.ForeignKey(Definition, models.PROTECT, db_index=False, related_name="+")
+    version = models.CharField(max_length=100, blank=True)
+    final = models.BooleanField(default=False)
+    after_failures = models.BooleanField(default=False)
+    waits = models.BooleanField(default=False, help_text="It comes after other steps.")
+    refers = models.BooleanField(default=False, help_text="It takes their files or results.")
+    gathers = models.BooleanField(default=False, help_text="It takes those of many tasks.")
+
+    numbered = models.BooleanField(default=False)
+    axes = ExactJSONField(default=list, help_text="What it varies, until its tasks are made.")
+    swept = models.JSONField(default=list, help_text="The parameters among that.")
+    source = models.ForeignKey(
+        "self", models.PROTECT, null=True, db_index=False, related_name="+", help_text="Of `each`."
+    )
+    paired = models.BooleanField(default=False, help_text="Each task waits only for its origin.")
+    size = models.PositiveIntegerField(null=True, help_text="Empty until it has fanned out.")
+    made = models.PositiveIntegerField(default=0)
+    due = models.BooleanField(default=False, help_text="It has tasks to make.")
+    problem = models.TextField(blank=True, help_text="Why it cannot make them.")
+    cancelled = models.BooleanField(default=False, help_text="Holds for those it has not made.")
+
+    stirred = models.BooleanField(default=False, help_text="What follows may be out of date.")
+    gate_code = models.CharField(max_length=40, blank=True, help_text="Empty: its turn has come.")
+    gate_reason = models.TextField(blank=True)
+    standing = models.CharField(max_length=10, choices=Standing, default=Standing.OPEN)
+    verdict = models.TextField(blank=True, help_text="What it tells those that it holds back.")
+    again = models.BooleanField(default=False, help_text="A final step that others have outrun.")
+
+    class Meta:
+        indexes = [
+            models.Index("id", condition=Q(stirred=True), name="stirred_steps"),
+            models.Index("id", condition=Q(due=True), name="due_steps"),
+            models.Index("source", condition=Q(source__isnull=False), name="steps_by_source"),
+            models.Index("workflow", "standing", name="steps_by_standing"),
+        ]
+        constraints = [models.UniqueConstraint("workflow", "name", name="one_step_for_each_name")]
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def unmade(self) -> int:
+        return (self.size or 0) - self.made
+
+
+class Link(Row):
+    step = models.ForeignKey(Step, models.CASCADE, related_name="links")
+    after = models.ForeignKey(Step, models.CASCADE, related_name="+")
+
+    def __str__(self) -> str:
+        return f"{self.step_id} after {self.after_id}"
+
+
+def stir(numbers: Mapping[int, Collection[int] | None]) -> None:
+    """These tasks, by step, have ended or wait for a person. None stands for any of a step's."""
+    if not numbers:
+        return
+    Step.objects.filter(pk__in=numbers).update(stirred=True)
+    if sources := [step for step, own in numbers.items() if own is None or own]:
+        paired = Step.objects.filter(source__in=sources, paired=True)
+        for step, source in paired.values_list("id", "source"):
+            some = {} if numbers[source] is None else {"origin__in": numbers[source]}
+            Task.objects.filter(step=step, state=State.DEFINED, **some).update(stirred=True)
+            Step.objects.filter(pk=step).update(stirred=True)
+    wake(FLOW)
