@@ -36,6 +36,7 @@ MOST_EXACT = 2**53
 
 
 def shown(cell: Cell) -> str:
+    """A cell as text. Numbers have the 15 digits that a spreadsheet shows: 0.1 + 0.2 is 0.3."""
     if isinstance(cell, float):
         return f"{cell:.0f}" if cell.is_integer() and abs(cell) < MOST_EXACT else f"{cell:.15g}"
     return cell if isinstance(cell, str) else cell.date or "#ERROR"
@@ -92,7 +93,7 @@ class Column:
     def settled(self, values: list[Any]) -> list[Any]:
         """Whole numbers of no stated type are integers: a workbook cannot tell 2 from 2.0."""
         if self._narrow and all(each is None or each.is_integer() for each in values):
-            whole = [None if cell == "" else self._integer(cell) for cell in self.cells]  # type: ignore[arg-type]
+            whole = [self._integer(shown(cell)) for cell in self.cells]
             return whole if whole.count(None) == values.count(None) else values
         return values
 
@@ -108,7 +109,6 @@ class Column:
 
     def _integer(self, cell: str | float) -> int | None:
         if isinstance(cell, float):
-            # Sums such as 0.1*3*10 are whole only to the 15 digits that a spreadsheet shows.
             return int(text) if (text := shown(cell)).lstrip("-").isdigit() else None
         if (written := self._numeral(cell)) is None:
             return None
@@ -118,7 +118,7 @@ class Column:
         return int(exact) if abs(exact) < MOST_EXACT and exact == int(exact) else None
 
     def _number(self, cell: str | float) -> float | None:
-        written = cell if isinstance(cell, float) else self._numeral(cell)
+        written = shown(cell) if isinstance(cell, float) else self._numeral(cell)
         return value if written is not None and math.isfinite(value := float(written)) else None
 
     def _boolean(self, cell: str | float) -> bool | None:

@@ -17,7 +17,7 @@ WORKBOOK_MARKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 NO_TEXT = re.compile(r"[\0\x80-\x9f\ufffd]|\A%PDF-")
 ONE_COLUMN = "\x1f"  # a separator that no table has
 MOST_CELLS = 30_000_000
-MOST_SECONDS = 60
+MOST_SECONDS = 120
 
 
 @dataclass(frozen=True)

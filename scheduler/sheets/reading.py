@@ -1,5 +1,6 @@
 """Read a CSV file or a workbook as typed columns. docs/tables.md has the rules."""
 
+import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -17,6 +18,7 @@ Schemas = Mapping[str, Mapping[str, Any]]
 HEAD_ROWS = 50  # filled rows, among which the header is
 HEAD_CHARACTERS = 2**18
 MOST_COLUMNS = 16_384
+TOTAL = re.compile(r"(?i)(grand )?(totals?|sum|summe|gesamt|ergebnis):?")
 
 
 @dataclass
@@ -71,7 +73,9 @@ def read_table(
     if not body:
         raise refuse("", f"The table has no rows below its header, which is row {header[0]}.")
     _check_shape(header, body, places, separator)
-    return _converted(body, places, schemas, separator)
+    table = _converted(body, places, schemas, separator)
+    _check_total(body[-1], table)
+    return table
 
 
 def _joined(name: str) -> str:
@@ -169,6 +173,16 @@ def _check_shape(header: Row, body: list[Row], places: dict[str, int], separator
             raise refuse(f"row {line}", message + (hint if count > width else ""))
         if cells == header[1] and len(places) > 1:
             raise refuse(f"row {line}", "This row repeats the header. Remove it.")
+
+
+def _check_total(last: Row, table: Table) -> None:
+    if len(table.lines) < 3 or not any(TOTAL.fullmatch(shown(cell)) for cell in last[1]):
+        return
+    for *values, total in table.columns.values():
+        numbers = [each for each in values if type(each) in (int, float) and abs(each) < 1e300]
+        if type(total) in (int, float) and 0 < abs(total) < 1e300:
+            if math.isclose(sum(numbers), total, rel_tol=1e-6):
+                raise refuse(f"row {last[0]}", "This row is a total, and no task. Remove it.")
 
 
 def _converted(body: list[Row], places: dict[str, int], schemas: Schemas, separator: str) -> Table:

@@ -1,7 +1,7 @@
 """A program that turns a workbook on its standard input into JSON.
 
 It is a process of its own because calamine lays a sheet out as a full rectangle, and aborts when
-memory runs out: one cell in the far corner asks for 500 GB.
+memory runs out: one stray cell can ask for gigabytes.
 """
 
 import datetime
@@ -19,11 +19,15 @@ from xml.etree import ElementTree
 import python_calamine as calamine
 
 MOST_MEMORY = 1536 * 2**20
+MOST_CELLS = 20_000_000
 MOST_UNPACKED = 512 * 2**20
 MOST_JSON = 192 * 2**20
 
 FORMULA = re.compile(rb'<c r="([A-Z]+)(\d+)"([^<>]*)>\s*<f\b[^<]*(?:</f>\s*)?(?:<v>([^<]*))?')
-NO_VALUE = "This formula has no stored value. Recalculate the file in a spreadsheet, and save it."
+NO_VALUE = (
+    "This formula has no stored value. Open the file in a spreadsheet, recalculate it "
+    "(in LibreOffice with Ctrl+Shift+F9), and save it."
+)
 
 
 def sheets(content: bytes, wanted: str, most_rows: int) -> dict[str, Any]:
@@ -53,6 +57,8 @@ def _rows(book: calamine.CalamineWorkbook, name: str) -> Iterator[tuple[int, lis
         merged = sheet.merged_cell_ranges
     except calamine.MergedCellsNotSupported:
         sheet, merged = book.get_sheet_by_name(name, load_merged_cells=False), []
+    if sheet.end and (sheet.end[0] + 1) * (sheet.end[1] + 1) > MOST_CELLS:
+        raise MemoryError  # calamine can hang if it runs out while it makes the lists
     rows: list[list[Any]] = sheet.to_python(skip_empty_area=False, preserve_errors=True)
     for (top, left), (bottom, _) in merged:
         for row in rows[top + 1 : bottom + 1]:
@@ -106,10 +112,9 @@ def main() -> None:
         answer = json.dumps(found, separators=(",", ":"))
         if len(answer) > MOST_JSON:
             raise MemoryError
-    except MemoryError:
-        answer = '"too_large"'
-    except BaseException:  # a panic in calamine is no Exception
-        answer = '"unreadable"'
+    except BaseException as error:  # a panic in calamine is no Exception
+        large = isinstance(error, MemoryError) or "limit exceeded" in str(error)
+        answer = '"too_large"' if large else '"unreadable"'
     sys.stdout.write(answer)
 
 

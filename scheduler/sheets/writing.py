@@ -1,7 +1,6 @@
 """Write rows as CSV or xlsx, so that a spreadsheet shows them and runs nothing."""
 
 import datetime
-import html
 import json
 import math
 import re
@@ -17,13 +16,14 @@ SHEET_ROWS = 1_048_576
 SHEET_COLUMNS = 16_384
 CELL_CHARACTERS = 32_767
 MOST_EXACT = 10**15  # a spreadsheet keeps 15 digits
+MOST_FLOAT = 1e308
 
 FORMULA = re.compile(r"[\t\r]|[\s\0\ufeff]*[=+\-@＝＋－＠]")
 NEGATIVE = re.compile(r"-[0-9]+(\.[0-9]+)?([eE][+-]?[0-9]+)?")
 # Spreadsheets also split at semicolons and tabs, which could start a formula inside a text.
 NEEDS_QUOTES = re.compile(r'[",;\t\r\n]')
-# XlsxWriter copies <r>…</r> as raw XML, and escapes only the first of _x0041_x0042_.
-MISWRITTEN = re.compile(r"\A<r>|_x[0-9a-fA-F]{4}_x")
+# XlsxWriter escapes only the first code in _x0041_x0042_, so such text goes in pieces.
+OVERLAPPING = re.compile(r"_x[0-9a-fA-F]{4}_x")
 
 
 def as_csv(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> Iterator[bytes]:
@@ -52,7 +52,6 @@ def as_xlsx(
         def new_sheet() -> Any:
             number = len(book.worksheets()) + 1
             sheet = book.add_worksheet("Results" if number == 1 else f"Results {number}")
-            sheet.xls_strmax = math.inf  # _write_text cuts, and says so
             sheet.freeze_panes(1, 0)
             for column, name in enumerate(header):
                 sheet.set_column(column, column, min(max(len(name) + 2, 12), 40))
@@ -87,22 +86,21 @@ def _csv_cell(value: Any) -> str:
 
 
 def _write(sheet: Any, line: int, column: int, value: Any) -> None:
+    most = MOST_EXACT if isinstance(value, int) else MOST_FLOAT
     if isinstance(value, bool):
         sheet.write_boolean(line, column, value)
-    elif isinstance(value, int | float) and abs(value) < (
-        MOST_EXACT if isinstance(value, int) else 1e308
-    ):
+    elif isinstance(value, int | float) and abs(value) < most:
         sheet.write_number(line, column, value)
     elif text := _text(value):
         _write_text(sheet, line, column, text)
 
 
-def _write_text(sheet: Any, line: int, column: int, text: str, style: Any = None) -> None:
+def _write_text(sheet: Any, line: int, column: int, text: str, *style: Any) -> None:
     text = text.encode(errors="backslashreplace").decode()
     if len(units := text.encode("utf-16-le")) > 2 * CELL_CHARACTERS:
         note = f"… [cut from {len(text):,} characters; the CSV has all]"
         text = units[: 2 * (CELL_CHARACTERS - len(note))].decode("utf-16-le", "ignore") + note
-    if MISWRITTEN.search(text):
-        runs = re.split("(?=_x)", html.escape(text, quote=False))
-        text = "".join(f'<r><t xml:space="preserve">{each}</t></r>' for each in runs)
-    sheet.write_string(line, column, text, style)
+    if OVERLAPPING.search(text):
+        sheet.write_rich_string(line, column, *re.findall("[^_]*_|[^_]+", text), *style)
+    else:
+        sheet.write_string(line, column, text, *style)
