@@ -12,10 +12,11 @@ from providers.batch.provider import Batch
 from providers.found import FoundJob
 from providers.interface import ProviderError
 from scheduler.actions import survey
-from scheduler.actions.snapshot import read_person
+from scheduler.actions.snapshot import read_access, read_person
 from scheduler.models import Job, JobState, Resource, Task, User
 from scheduler.models.passes import DRIVE, pass_name, wake
 from scheduler.models.writing import writing
+from scheduler.planning.terms import why_barred
 from scheduler.problems import Conflict
 
 _OUR_PATH = re.compile(r"/(?:api/v1/jobs|admin/scheduler/job)/([0-9]{1,18})(?:/[a-z]*)?/?")
@@ -24,14 +25,7 @@ _NOTHING = Q(pk__in=[])
 
 def usable_resources(user: User) -> list[Resource]:
     person = read_person(user)
-
-    def is_open(resource: Resource) -> bool:
-        unconfined = resource.inspected_at and resource.missing_protections
-        kept_for = [resource.groups] if resource.groups else []
-        kept_for += [resource.trusted_groups] if unconfined else []
-        return person.superuser or all(person.groups.intersection(each) for each in kept_for)
-
-    return [resource for resource in Resource.objects.all() if is_open(resource)]
+    return [row for row in Resource.objects.all() if not why_barred(person, *read_access(row))]
 
 
 def visible_to(user: User) -> QuerySet[Job]:

@@ -92,20 +92,26 @@ def _resource(
 ) -> site.Resource:
     inspected = row.inspected_at is not None
     pause = row.problem or ("" if inspected else "it has not been inspected yet")
-    short = inspected and row.missing_protections
+    groups, trusted_groups = read_access(row)
     return site.Resource(
         id=row.pk,
         name=row.name,
         nodes=tuple(nodes),
         installations=tuple(installations),
         provider=row.provider,
-        groups=frozenset(row.groups) or None,
-        trusted_groups=frozenset(row.trusted_groups) if short else None,
+        groups=groups,
+        trusted_groups=trusted_groups,
         pause=pause if row.enabled else "an admin has disabled it",
         inspected=inspected,
         remote=row.is_remote,
         batch=_batch(row) if row.has_queue else None,
     )
+
+
+def read_access(row: models.Resource) -> tuple[frozenset[str] | None, frozenset[str] | None]:
+    """The groups that it is kept for: by an admin's wish, and for lack of a protection."""
+    short = row.inspected_at and row.missing_protections
+    return frozenset(row.groups) or None, frozenset(row.trusted_groups) if short else None
 
 
 def _batch(row: models.Resource) -> site.Batch:

@@ -65,11 +65,18 @@ def _refusal(demand: Demand, person: Person, resource: Resource) -> str:
     if not any(map(demand.takes, versions)):
         has = ", ".join(version or "one without a number" for version in versions)
         return f"version {demand.version} is not installed there (it has {has})"
+    return why_barred(person, resource.groups, resource.trusted_groups)
+
+
+def why_barred(
+    person: Person, groups: frozenset[str] | None, trusted_groups: frozenset[str] | None
+) -> str:
+    """Empty if the person may use a resource that is kept for these. None keeps no one out."""
     if person.superuser:
         return ""
-    if resource.groups is not None and not resource.groups & person.groups:
+    if groups is not None and not groups & person.groups:
         return "it is kept for groups that you are not in"
-    if resource.trusted_groups is not None and not resource.trusted_groups & person.groups:
+    if trusted_groups is not None and not trusted_groups & person.groups:
         return "it cannot fully confine tasks, so only superusers and its trusted groups may use it"
     return ""
 
