@@ -14,6 +14,7 @@ from django.utils import timezone
 from providers.batch.provider import Batch
 from providers.registry import kinds
 from scheduler import models
+from scheduler.actions.causes import plain_problem
 from scheduler.models.attempts import ACTIVE
 from scheduler.planning import site
 from scheduler.planning.limits import fact
@@ -91,7 +92,7 @@ def _resource(
     row: models.Resource, nodes: list[site.Node], installations: list[site.Installation]
 ) -> site.Resource:
     inspected = row.inspected_at is not None
-    pause = row.problem or ("" if inspected else "it has not been inspected yet")
+    pause = plain_problem(row) or ("" if inspected else "it has not been inspected yet")
     groups, trusted_groups = read_access(row)
     return site.Resource(
         id=row.pk,

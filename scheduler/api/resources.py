@@ -7,13 +7,24 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from scheduler.actions.causes import plain_problem
 from scheduler.actions.check import request_check
 from scheduler.actions.racks import our_cores, racks_of
+from scheduler.api.authentication import caller
 from scheduler.api.catalog import Entries
 from scheduler.api.paging import text_in
 
 
 class Resources(Entries):
+    def shown(self, rows: list[Any]) -> list[dict[str, Any]]:
+        entries = super().shown(rows)
+        if caller(self.request).is_superuser:
+            return entries
+        return [
+            entry | {"problem": plain_problem(row)}
+            for row, entry in zip(rows, entries, strict=True)
+        ]
+
     @action(detail=True)
     def racks(self, request: Request, pk: str) -> Response:
         return Response({"results": racks_of(self.get_object()), "next": None})

@@ -24,10 +24,10 @@ def watch(lease: Lease, resource: Resource) -> float:
         return usual
     try:
         found = survey.take(provider)
-    except ProviderError as error:
+    except ProviderError:  # its words may name the login, so they go only to the log
         if resource.has_queue:
             with lease.writing():
-                resource.nodes.update(state="unknown", raw_state=str(error)[:300])
+                resource.nodes.update(state="unknown", raw_state="it could not be read")
         raise
     took = time.monotonic() - began
     with lease.writing():

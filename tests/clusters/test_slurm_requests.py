@@ -40,7 +40,8 @@ def test_nodes_are_found_with_their_racks_features_and_others_load(far):
     far.shim("scontrol", "exit 1")
     far.shim("sinfo", "exit 1")
     far.survey()
-    assert set(far.resource.nodes.values_list("state", flat=True)) == {"unknown"}
+    states = set(far.resource.nodes.values_list("state", "raw_state"))
+    assert states == {("unknown", "it could not be read")}  # all users see these words
 
 
 def test_a_job_carries_what_its_task_and_its_template_ask(far):

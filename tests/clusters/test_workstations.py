@@ -87,11 +87,43 @@ def test_a_changed_host_key_makes_tasks_wait_until_an_admin_pins_it(far):
     sshd.change_host_key()
     sshd.start()
     task = far.submit()
-    far.until(lambda: "host_key" in Task.objects.get().why[1])
+    far.until(lambda: "host key" in Task.objects.get().why[1])
+    assert "give its public key line as host_key" in far.resource.problem
     document = far_catalog(far.place, far.folder)
     document["resources"][0]["ssh"] = sshd.settings | {"host_key": sshd.host_key}
     catalog.apply(document)
     assert outcomes(far.finish(task)) == ["succeeded"]
+
+
+@pytest.mark.parametrize(
+    ("fault", "secret", "cause"),
+    [
+        ("port", "127.0.0.1", "it cannot be reached"),
+        ("key_file", "/no/such/key", "its login does not work"),
+        ("setup", "hunter2", "one of its `setup` lines failed"),
+    ],
+)
+def test_users_are_told_the_cause_but_nothing_of_the_login(
+    far, user, api, admin_api, fault, secret, cause
+):
+    document = far_catalog(far.place, far.folder)
+    entry = document["resources"][0]
+    entry["trusted_groups"] = ["lab"]
+    if fault == "port":
+        far.place.sshd.stop()
+    elif fault == "key_file":
+        entry["ssh"] = entry["ssh"] | {"key_file": secret}
+    else:
+        entry["settings"]["setup"] = [f"ls /{secret}"]
+    catalog.apply(document)
+    task = far.submit(user=user)
+    far.until(lambda: Task.objects.get().why[0] == "resource_unavailable")
+    paths = (f"tasks/{task.pk}/", "resources/", "resources/far/", "events/")
+    answers = [api.get(f"/api/v1/{path}") for path in paths]
+    answers.append(api.post("/api/v1/quotes/", {"package": "sh"}))
+    assert not any(secret in answer.text for answer in answers)
+    assert cause in answers[0].json()["reason"] and cause in answers[2].json()["problem"]
+    assert secret in admin_api.get("/api/v1/resources/far/").json()["problem"]
 
 
 def test_a_log_is_read_while_it_grows_and_cancel_ends_the_task(far):
