@@ -27,6 +27,9 @@ class Request:
     # Either both are empty, or together they are all the nodes: any of `use`, none of `avoid`.
     use: Sequence[str] = ()
     avoid: Sequence[str] = ()
+    # For a system that has to name its nodes: those of `use` that are up and big enough.
+    # If there are only as many as it needs, they are in the order of `cores`.
+    pins: Sequence[str] = ()
     directives: Sequence[str] = ()  # an admin's own, without the prefix
 
 
@@ -76,6 +79,7 @@ class Dialect(ABC):
     environment: ClassVar[Mapping[str, str]] = {}  # for its commands
     # Patterns for the names of a job's variables that its tasks get too.
     variables: ClassVar[Sequence[str]] = ()
+    core_counts: ClassVar[Sequence[str]] = ()  # those that, in a pilot, get the task's own cores
     host_file: ClassVar[str] = ""  # the variable that names a file with the job's nodes
     spans_nodes: ClassVar[bool] = True
 

@@ -143,8 +143,9 @@ class Batch(WithRunner):
         """Hand attempts to the pilots that they name."""
         by_job: dict[str, list[Offer]] = defaultdict(list)
         for offer in offers:
-            by_job[offer["job"]].append(offer)
-        self._post({job: self._order(own, []) for job, own in by_job.items()})
+            own = dict.fromkeys(self.dialect.core_counts, str(offer["holds"][0]["cores"]))
+            by_job[offer["job"]].append({**offer, "env": own | offer["env"]})
+        self._post({job: self._order(each, []) for job, each in by_job.items()})
 
     def withdraw(self, names: Sequence[str]) -> None:
         self._tell("withdraw", names)

@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 
 from providers.batch.dialect import Request
 from scheduler.planning.options import Load, Option, Prospects, when_in_service
-from scheduler.planning.placement import Share, whole
-from scheduler.planning.requests import request_for
+from scheduler.planning.placement import Share, place, whole
+from scheduler.planning.requests import pinned, request_for
 from scheduler.planning.site import Batch, Lane, Node, Pilot, Resource, Site
 
 CROWD = 10  # fewer like tasks get jobs of their own
@@ -38,8 +38,8 @@ class Pool:
     key: str
     option: Option  # of one task, on an empty node
     request: Request  # of any size
-    pilots: tuple[Pilot, ...]  # that have the time for a task
-    binding: bool  # the lane waits for them, and takes no jobs of its own there
+    pilots: tuple[Pilot, ...]  # that have the time and the size for a task
+    binding: bool = False  # the lane waits for them, and takes no jobs of its own there
 
 
 def seconds_needed(lane: Lane, pilot: Pilot) -> float:
@@ -60,8 +60,8 @@ class Packer:
         self._units: Counter[str] = Counter()  # by resource
         for resource in site.resources:
             for pilot in resource.batch.pilots if resource.batch else ():
-                if node := resource.node_named.get(pilot.node):
-                    self._hold(resource, node, Share(node.name, pilot.cores, pilot.memory_mb))
+                node = resource.node_named.get(pilot.node) or Node(pilot.node, pilot.cores)
+                self._hold(resource, node, Share(node.name, pilot.cores, pilot.memory_mb))
 
     def _hold(self, resource: Resource, node: Node, size: Share) -> None:
         assert resource.batch
@@ -78,10 +78,13 @@ class Packer:
         one_node = Prospects(
             self.site, replace(demand, one_node=True), lane.person, prospects.seconds
         )
-        pools = (self._pool(lane, option) for option in one_node.options(when_in_service))
+        pools = (
+            self._pool(lane, option, prospects.seconds)
+            for option in one_node.options(when_in_service)
+        )
         return {pool.option.resource.name: pool for pool in pools if pool}
 
-    def _pool(self, lane: Lane, option: Option) -> Pool | None:
+    def _pool(self, lane: Lane, option: Option, needs_seconds: float) -> Pool | None:
         resource, batch, demand = option.resource, option.resource.batch, lane.demand
         if batch is None or option.spread:
             return None
@@ -95,6 +98,7 @@ class Packer:
         request = replace(
             request,
             cores=(),
+            pins=(),
             ranks=False,
             memory_mb=-(-request.memory_mb // option.cores),  # for each core
             wall_time=wall_time and batch.capped(request.queue, wall_time),
@@ -105,27 +109,25 @@ class Packer:
         fresh = [Pilot(wall_time=request.wall_time), *alike]
         if any(p.wall_time and seconds_needed(lane, p) * 1.2 > p.wall_time for p in fresh):
             return None
-        pilots = tuple(p for p in alike if p.seconds_left >= seconds_needed(lane, p))
+        pilots = tuple(p for p in alike if _can_serve(p, lane, option, needs_seconds))
+        pool = Pool(key, option, request, pilots)
         own = tuple(pilot for pilot in pilots if pilot.lane == lane.id)
-        can_grow = self._size(resource, option.nodes()[0], option.terms.least, 1) > 0
+        can_grow = self._next_size(lane, pool, option.cores) is not None
         if seconds is not None:
             crowd = bool(packing.min) or lane.count() >= CROWD
-            return Pool(key, option, request, pilots, bool(pilots) or (crowd and can_grow))
+            return replace(pool, binding=bool(pilots) or (crowd and can_grow))
         if not own and lane.count() < CROWD:
             return None
         scouting = self.now - lane.waiting_since < SCOUT_SECONDS and (bool(pilots) or can_grow)
-        return Pool(key, option, request, pilots, scouting)
+        return replace(pool, binding=scouting)
 
     def places(self, lane: Lane, pools: dict[str, Pool]) -> Iterator[Resource]:
         """Each running pilot as a resource of one node, under the name of the one that it is in."""
         for pool in pools.values():
             resource = pool.option.resource
             for pilot in pool.pilots:
-                if pilot.running and (node := resource.node_named.get(pilot.node)):
-                    memory_mb = pilot.memory_mb or node.memory_mb * pilot.cores // node.cores
-                    part = replace(
-                        node, cores=pilot.cores, memory_mb=memory_mb, gpus=0, busy_cores=0
-                    )
+                if pilot.running:
+                    part = _part(resource.node_named[pilot.node], pilot.cores, pilot.memory_mb)
                     needs = seconds_needed(lane, pilot)
                     yield replace(resource, nodes=(part,), pilot=pilot.name, pilot_needs=needs)
 
@@ -139,36 +141,43 @@ class Packer:
         else:
             wanted = math.ceil(tasks * min(seconds / DRAIN_SECONDS, 1)) * option.cores
         self._wanted[pool.key] += max(wanted, option.cores)
-        nodes = [node for node in option.usable if node.in_service]
         have = sum(pilot.cores for pilot in pool.pilots)
         have += sum(each.size.cores for each in self.new if each.pool == pool.key)
-        most = min(self._wanted[pool.key], sum(node.cores for node in nodes))
+        most = min(self._wanted[pool.key], sum(n.cores for n in option.usable if n.in_service))
         while self.room[resource.name] > 0 and not resource.pause:
             kept = self._units[resource.name] < least
             if (have >= most or (have and seconds is None)) and not kept:
                 return
-            node = max(nodes, key=lambda n: (self.load.free(resource, n).cores, n.cores))
-            short = (least - self._units[resource.name]) * _unit(batch, node)
-            cores = self._size(
-                resource, node, option.terms.least, max(most - have, short), option.cores
-            )
-            if not cores:
+            size = self._next_size(lane, pool, most - have)
+            if size is None:
                 return
-            request = replace(
-                pool.request, cores=(cores,), memory_mb=pool.request.memory_mb * cores
-            )
-            if request.memory_mb > whole(node).memory_mb:
-                cores = whole(node).memory_mb // pool.request.memory_mb
-                request = replace(request, cores=(cores,), memory_mb=pool.request.memory_mb * cores)
-            size = Share(node.name, cores, request.memory_mb)
+            request = replace(pool.request, cores=(size.cores,), memory_mb=size.memory_mb)
+            request = pinned(request, option.usable, [size])
             self.new.append(
                 NewPilot(resource, request, size, pool.key, lane.id, kept, needs_seconds)
             )
-            self._hold(resource, node, size)
+            self._hold(resource, resource.node_named[size.node], size)
             self.room[resource.name] -= 1
-            have += cores
+            have += size.cores
 
-    def _size(self, resource: Resource, node: Node, least: int, wanted: int, width: int = 1) -> int:
+    def _next_size(self, lane: Lane, pool: Pool, wanted: int) -> Share | None:
+        """One more pilot, on the freest node where it could run one of the lane's tasks."""
+        option, resource, batch = pool.option, pool.option.resource, pool.option.resource.batch
+        assert batch
+        short = batch.settings.packing.min - self._units[resource.name]
+        nodes = [node for node in option.usable if node.in_service]
+        for node in sorted(nodes, key=lambda n: (-self.load.free(resource, n).cores, -n.cores)):
+            here = max(wanted, short * _unit(batch, node))
+            cores = self._size(resource, node, option.terms.least, here, option.cores)
+            memory_mb = max(pool.request.memory_mb * cores, lane.demand.memory_mb)
+            if memory_mb > whole(node).memory_mb:
+                memory_mb = whole(node).memory_mb
+                cores = min(cores, max(memory_mb // pool.request.memory_mb, option.terms.least))
+            if cores and place(lane.demand, option.terms, [_part(node, cores, memory_mb)], whole):
+                return Share(node.name, cores, memory_mb)
+        return None
+
+    def _size(self, resource: Resource, node: Node, least: int, wanted: int, width: int) -> int:
         """The cores of one more pilot on a node, within the maximum. 0 if no task would fit it."""
         assert resource.batch
         unit, free = _unit(resource.batch, node), self.load.free(resource, node).cores
@@ -178,6 +187,24 @@ class Packer:
         cores = cores // width * width or cores
         cores = min(-(-cores // unit) * unit, node.cores, allowed)
         return cores if cores >= least else 0
+
+
+def _can_serve(pilot: Pilot, lane: Lane, option: Option, needs_seconds: float) -> bool:
+    """A lane must not wait for a pilot that could never take one of its tasks."""
+    node = option.resource.node_named.get(pilot.node)
+    if node is None or pilot.seconds_left < seconds_needed(lane, pilot):
+        return False
+    # Until it runs, its node is only a guess.
+    if pilot.running and not (node.in_service and node.clear_seconds > needs_seconds):
+        return False
+    part = _part(node, pilot.cores, pilot.memory_mb)
+    return bool(place(lane.demand, option.terms, [part], whole))
+
+
+def _part(node: Node, cores: int, memory_mb: int) -> Node:
+    """What a pilot has of a node."""
+    memory_mb = memory_mb or node.memory_mb * cores // node.cores
+    return replace(node, cores=cores, memory_mb=memory_mb, gpus=0, busy_cores=0)
 
 
 def _length(lane: Lane, batch: Batch) -> float | None:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from providers.batch.dialect import Request
 from providers.runner.protocol import copy_back_seconds
-from scheduler.planning.placement import Share
+from scheduler.planning.placement import Share, whole
 from scheduler.planning.site import Demand, Node, Resource
 
 
@@ -39,7 +39,24 @@ def request_for(
         avoid=tuple(sorted(avoid)) if limited else (),
         directives=tuple(chosen.directives),
     )
+    request = pinned(request, usable, shares)
     if request.wall_time and batch.settings.scratch:
         longer = request.wall_time + 2 * copy_back_seconds(request.wall_time)
         return replace(request, wall_time=batch.capped(chosen.queue, longer))
     return request
+
+
+def pinned(request: Request, usable: Collection[Node], shares: Sequence[Share]) -> Request:
+    """With the nodes that it may be pinned to: if there is no choice, those of the shares."""
+    if not request.avoid:
+        return request
+    fitting = [
+        node.name
+        for node in usable
+        if node.in_service
+        and node.cores >= max(request.cores)
+        and whole(node).memory_mb >= request.memory_mb
+        and node.gpus >= request.gpus
+    ]
+    pins = fitting if len(fitting) > len(shares) else [share.node for share in shares]
+    return replace(request, pins=tuple(pins))

@@ -82,3 +82,12 @@ def test_short_tasks_share_a_pilot_which_is_given_back(far):
     far.leaves_nothing()
     assert Job.objects.filter(ours=True).count() < len(tasks) or far.place.name == "htcondor"
     assert any(job.pilot and job.fate == "succeeded" for job in Job.objects.all())
+
+
+def test_a_task_in_a_pilot_is_told_its_own_cores(far):
+    far.set_up(packing={"idle_seconds": 1})
+    code = "echo $NCPUS $NSLOTS $SLURM_JOB_CPUS_PER_NODE $SLURM_CPUS_PER_TASK $SLURM_CPUS_ON_NODE"
+    tasks = [far.finish(task) for task in far.submit(code, 10, wall_time=30)]
+    assert tasks[0].attempts.last().job.pilot
+    assert {word for task in tasks for word in text(task).split()} <= {"1"}
+    far.leaves_nothing()

@@ -20,6 +20,7 @@ class GridEngine(Dialect):
         *("SGE_*", "JOB_ID", "JOB_NAME", "QUEUE", "PE", "PE_HOSTFILE"),
         *("NSLOTS", "NHOSTS", "NQUEUES", "ARC", "HOSTNAME"),
     )
+    core_counts = ("NSLOTS",)
     host_file = "PE_HOSTFILE"
     settings: GridEngineSettings
 

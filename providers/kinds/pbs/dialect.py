@@ -31,6 +31,7 @@ class Pbs(Dialect):
     # With another prefix in the account's environment, qsub would skip every directive.
     environment: ClassVar[Mapping[str, str]] = {"PBS_DPREFIX": "#PBS"}
     variables: ClassVar[Sequence[str]] = ("PBS_*", "NCPUS")  # `allocation` needs NCPUS
+    core_counts: ClassVar[Sequence[str]] = ("NCPUS", "PBS_NP", "PBS_NUM_PPN")
     host_file: ClassVar[str] = "PBS_NODEFILE"
 
     @property

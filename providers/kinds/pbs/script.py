@@ -67,7 +67,7 @@ def _groups(request: Request) -> list[tuple[int, int, str]]:
 
 def _hosts(request: Request) -> list[str]:
     """PBS cannot be told "any but these", so a job that avoids some nodes names its own."""
-    needed, use = len(request.cores), request.use
+    needed, use = len(request.cores), request.pins or request.use
     if not request.avoid:
         return [""] * needed
     if len(use) < needed:
@@ -76,5 +76,5 @@ def _hosts(request: Request) -> list[str]:
             permanent=True,
         )
     # By the job's name, so that jobs spread over the nodes and do not all wait for the first.
-    first = zlib.crc32(request.name.encode())
+    first = zlib.crc32(request.name.encode()) if len(use) > needed else 0
     return [use[(first + step) % len(use)] for step in range(needed)]

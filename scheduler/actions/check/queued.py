@@ -64,15 +64,17 @@ class QueuedTrial(Trial):
             where = f" in the queue {queue}" if queue else ""
             raise GivenUp(None, f"Not tested: none of its nodes is enabled{where}.")
         avoid = [*(n.name for n in nodes if n not in allowed), *resource.other_nodes]
+        cores = min(RANKS, max(node.cores for node in usable))
         return Request(
             self.job,
-            [min(RANKS, max(node.cores for node in usable))],
+            [cores],
             ranks=True,
             wall_time=min(WALL_TIME, resource.queues.get(queue) or WALL_TIME),
             queue=settings.queue,
             account=settings.account,
             use=[node.name for node in allowed] if avoid else [],
             avoid=avoid,
+            pins=[node.name for node in usable if node.state != "down" and node.cores >= cores],
             directives=settings.directives,
         )
 

@@ -129,6 +129,12 @@ def test_jobs_spread_over_the_nodes_that_they_may_use():
     assert asked == {f"-l nodes={x}:ppn=1+{y}:ppn=1" for x, y in ("ab", "bc", "ca")}
 
 
+def test_the_nodes_to_pin_go_before_the_others_that_it_may_use():
+    fields = {"use": list("abc"), "avoid": ["d"], "pins": ["c", "a"]}
+    asked = {options(TORQUE, [4, 2], f"jf{n}", **fields)[0] for n in range(9)}
+    assert asked == {"-l nodes=c:ppn=4+a:ppn=2"}
+
+
 def test_no_node_is_named_when_none_is_avoided():
     assert options(TORQUE, use=["a", "b"])[0] == "-l nodes=1:ppn=1"
 
