@@ -27,6 +27,8 @@ def standing(
     job: Job, view: JobView | None, name: str, stop: str, now: float
 ) -> tuple[Where, Record]:
     """`view` is None if the job has no folder. `now` is on the resource's clock."""
+    if job.running_since and view and not view.started:  # a shared folder hides its journal
+        view = None
     seen = view or JobView()
     record = seen.ended.get(name)
     if record and not _in_doubt(job, record):
