@@ -63,7 +63,7 @@ class Batch(WithRunner):
         return QueueReport(
             journal=answer["id"],
             now=answer["now"],
-            problem=answer["problem"] and cannot_write(answer["problem"]),
+            problem=cannot_write(answer["problem"]) if answer["problem"] else self._bad_home(),
             waiting=frozenset(name for view in jobs.values() for name in view.waiting),
             running={k: v for view in jobs.values() for k, v in view.running.items()},
             ended={k: v for view in jobs.values() for k, v in view.ended.items()},
@@ -94,15 +94,19 @@ class Batch(WithRunner):
         folder = self._folder(order.request.name)
         return self.dialect.script(order.request, f"{folder}/start", f"{folder}/log")
 
+    def _bad_home(self) -> str:
+        if re.fullmatch(r"[A-Za-z0-9_.+@/-]+", self.transport.facts()["home"]):
+            return ""
+        cure = "give it a `workdir` with only letters, digits and _ . + @ / -"
+        return f"a job cannot name its work folder; an admin must {cure}"
+
     def _folder(self, job: str) -> str:
-        home = self.transport.facts()["home"]
-        if not re.fullmatch(r"[A-Za-z0-9_.+@/-]+", home):
-            cure = "give it a `workdir` with only letters, digits and _ . + @ / -"
-            raise ProviderError(f"a job cannot name its work folder; an admin must {cure}", True)
-        return f"{home}/jobs/{job}"
+        if problem := self._bad_home():
+            raise ProviderError(problem, permanent=True)
+        return f"{self.transport.facts()['home']}/jobs/{job}"
 
     def submit(self, orders: Sequence[JobOrder]) -> None:
-        """Later polls tell the answers. It stops at the first job that is put off or unclear."""
+        """Later polls tell the answers. It stops at the first job that is not accepted."""
         for order in orders:
             name, facts = order.request.name, self.transport.facts()
             folder = self._folder(name)
@@ -126,7 +130,7 @@ class Batch(WithRunner):
                 argv=list(self.dialect.submit_command(f"{folder}/script")),
                 env=dict(self.dialect.environment),
             )
-            if self.dialect.read_submission(Answer(**answer)).verdict in ("later", "unclear"):
+            if self.dialect.read_submission(Answer(**answer)).verdict != "accepted":
                 return
 
     def _terms(self, order: JobOrder) -> Terms:

@@ -71,7 +71,8 @@ class Desk:
             if not self.home.read("id"):
                 raise
             problem = error.strerror or str(error)
-        jobs = {name: self._job(name).look() for name in os.listdir(self.folder)}
+        names = [entry.name for entry in os.scandir(self.folder) if entry.is_dir()]
+        jobs = {name: self._job(name).look() for name in names}
         return {"id": self.home.read("id"), "now": time.time(), "problem": problem, "jobs": jobs}
 
     def submit(

@@ -16,6 +16,7 @@ from scheduler.models.passes import PLAN, wake
 from scheduler.models.rows import update_rows
 
 RUNNER_SECONDS = timedelta(seconds=15)  # for a runner to end its task, before its job is cancelled
+NEVER_BEGAN = "it left the queue before its runner started"
 SAVED = (
     *LISTED,
     *("size", "closing", "sent_at", "running_since", "missing_since", "stop_at", "cancelled_at"),
@@ -90,7 +91,8 @@ class Follower:
             if view is None or view.claim:
                 self._close(job, view)
                 return
-            job.stop_at = job.stop_at or self.now  # it may yet start, until it is sealed
+            if not job.stop_at:  # it may yet start, until it is sealed
+                self.orders.seal.append(job.name)
         if job.stop_at:
             self._stop(job, view, [each.id for each in listed if each.state != "ended"])
 
@@ -209,10 +211,10 @@ class Follower:
                 job.fate = "preempted" if view.left == "signal" else "wall_time"
             elif view.left:
                 job.fate = "succeeded"
-            elif not view.started and (job.fate or not job.native_id and job.reason):
-                job.fate, job.reason = "node_failure", " ".join(view.log.split()) or job.reason
-            elif not view.started and view.claim == "server" and not job.stop_at:
+            elif not job.running_since and (job.fate or not job.stop_at):
+                told = job.reason if job.fate or not job.native_id else ""  # or why it had waited
                 job.fate = "node_failure"
+                job.reason = " ".join(view.log.split()) or told or NEVER_BEGAN
         if job.state != JobState.ENDED:
             job.state = JobState.ENDED
             job.raw_state = job.raw_state if job.fate in CUT_SHORT else ""

@@ -7,7 +7,7 @@ from typing import Any
 
 from providers.batch.jobs import JobOrder, QueueReport
 from providers.batch.provider import Batch
-from providers.interface import Report
+from providers.interface import ProviderError, Report
 from providers.runner.protocol import Offer
 from scheduler.cycle.jobs.fates import standing
 from scheduler.cycle.jobs.follow import Follower
@@ -117,8 +117,7 @@ class Queueing:
         for job in self.jobs.values():
             due = job.pk in own if not job.pilot else not problem
             if due and not job.closed_at and self._may_submit(job):
-                job.sent_at, job.script = self.now, self.provider.script(self._order(job, []))
-                self.orders.submit.append(job)
+                self._write_script(job)
         update_rows(self.orders.submit, ["sent_at", "script"])
         over = Job.objects.filter(
             ours=True,
@@ -129,6 +128,15 @@ class Queueing:
         if names := set(over.values_list("name", flat=True)):
             names -= set(in_use.filter(job__name__in=names).values_list("job__name", flat=True))
             self.orders.remove += names
+
+    def _write_script(self, job: Job) -> None:
+        try:
+            job.script, job.sent_at = self.provider.script(self._order(job, [])), self.now
+        except ProviderError as error:  # it must not hold up the others
+            job.fate, job.reason, job.stop_at = "refused", str(error), self.now
+            job.save(update_fields=["fate", "reason", "stop_at"])
+        else:
+            self.orders.submit.append(job)
 
     def _order(self, job: Job, offers: Sequence[Offer]) -> JobOrder:
         idle = self.provider.settings.packing.idle_seconds if job.pilot else 0
