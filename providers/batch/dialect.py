@@ -82,6 +82,7 @@ class Dialect(ABC):
     core_counts: ClassVar[Sequence[str]] = ()  # those that, in a pilot, get the task's own cores
     host_file: ClassVar[str] = ""  # the variable that names a file with the job's nodes
     spans_nodes: ClassVar[bool] = True
+    knows_all_nodes: ClassVar[bool] = False  # it lists those that are off, and refuses other names
 
     def __init__(self, settings: BatchSettings, user: str, flavour: str = "") -> None:
         """`user` is our account there. `flavour` is what `inspect` last found."""

@@ -8,8 +8,10 @@ from typing import Any
 
 from django.utils import timezone
 
+from providers.batch.provider import Batch
 from providers.found import FoundNode, Inspection
 from providers.interface import ProviderError
+from providers.registry import kinds
 from scheduler.models import Node, Resource
 from scheduler.models.nodes import DESCRIBED
 from scheduler.models.passes import PLAN, wake
@@ -17,6 +19,7 @@ from scheduler.models.rows import insert_rows, update_rows
 from scheduler.models.writing import writing
 from scheduler.planning.limits import software_tags
 
+NOT_LISTED = "not listed"
 _OBSERVED = ("queues", "state", "raw_state", "busy_cores")
 
 
@@ -62,7 +65,7 @@ def _record_cluster(
     """Gives the cluster's other nodes, where a person has named those that we may use."""
     found = {node.name: node for node in listed}
     given = bool(nodes) and not any(node.discovered for node in nodes)
-    absent = {"state": "unknown" if given else "down", "raw_state": "not listed", "busy_cores": 0}
+    absent = {"state": "unknown" if given else "down", "raw_state": NOT_LISTED, "busy_cores": 0}
     _renew(
         [(n, _values(found[n.name], ours[n.name]) if n.name in found else absent) for n in nodes]
     )
@@ -72,6 +75,14 @@ def _record_cluster(
         return [node.name for node in new] if len(new) < len(found) else []
     insert_rows(_new(resource, node, ours[node.name]) for node in sorted(new, key=_naturally))
     return []
+
+
+def is_removed(node: Node) -> bool:
+    """Whether its cluster no longer knows it, and would refuse a job that names it."""
+    if not (node.discovered and node.raw_state == NOT_LISTED):
+        return False
+    kind = kinds().get(node.resource.provider)
+    return kind is not None and issubclass(kind, Batch) and kind.dialect_type.knows_all_nodes
 
 
 def _naturally(node: FoundNode) -> list[str]:

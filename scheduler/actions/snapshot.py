@@ -15,6 +15,7 @@ from providers.batch.provider import Batch
 from providers.registry import kinds
 from scheduler import models
 from scheduler.actions.causes import plain_problem
+from scheduler.actions.inspect import is_removed
 from scheduler.models.attempts import ACTIVE
 from scheduler.planning import site
 from scheduler.planning.limits import fact
@@ -30,7 +31,8 @@ def read_site() -> site.Site:
     downtimes = list(models.Downtime.objects.ahead().order_by("starts_at"))
     for node in models.Node.objects.filter(resource__in=stored):
         node.resource = stored[node.resource_id]
-        nodes[node.resource_id].append(read_node(node, downtimes))
+        if not is_removed(node):
+            nodes[node.resource_id].append(read_node(node, downtimes))
     installed: dict[int, list[site.Installation]] = defaultdict(list)
     columns = ("resource", "id", "package__name", "version", "nodes", "launcher")
     rows = models.Installation.objects.values_list(*columns)

@@ -6,6 +6,7 @@ from django.utils import timezone
 
 from providers.interface import ProviderError
 from scheduler.actions import survey
+from scheduler.actions.inspect import NOT_LISTED
 from scheduler.cycle.lease import Lease
 from scheduler.models import Resource
 from scheduler.models.passes import WATCH
@@ -27,7 +28,8 @@ def watch(lease: Lease, resource: Resource) -> float:
     except ProviderError:  # its words may name the login, so they go only to the log
         if resource.has_queue:
             with lease.writing():
-                resource.nodes.update(state="unknown", raw_state="it could not be read")
+                listed = resource.nodes.exclude(raw_state=NOT_LISTED)
+                listed.update(state="unknown", raw_state="it could not be read")
         raise
     took = time.monotonic() - began
     with lease.writing():

@@ -165,3 +165,9 @@ def test_a_task_works_on_scratch_and_its_log_and_outputs_come_back(far):
     assert text(far.finish(task), "work/big").split()[-1] == "9999"
     (root,) = (far.folder / "scratch").iterdir()
     assert os.listdir(root) == []
+
+
+def test_a_drained_node_that_the_site_has_removed_is_named_in_no_job(far):
+    Node.objects.create(resource=far.resource, name="gone", cores=4, discovered=True, enabled=False)
+    far.survey()
+    assert outcomes(far.finish(far.submit())) == ["succeeded"]

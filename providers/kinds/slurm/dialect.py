@@ -56,6 +56,7 @@ class Slurm(Dialect):
         "GPU_DEVICE_ORDINAL",
         "ZE_AFFINITY_MASK",
     )
+    knows_all_nodes = True
     core_counts = ("SLURM_CPUS_PER_TASK", "SLURM_CPUS_ON_NODE", "SLURM_JOB_CPUS_PER_NODE")
 
     def script(self, request: Request, start: str, log: str) -> str:

@@ -16,6 +16,7 @@ from scheduler.actions.check.findings import excerpt
 from scheduler.actions.check.probes import RANKS, Probe
 from scheduler.actions.check.trial import LEAVE_SECONDS, GivenUp, Trial
 from scheduler.actions.check.visit import Visit
+from scheduler.actions.inspect import is_removed
 
 WALL_TIME = 300.0
 _SETTINGS = "Correct its settings `queue`, `account` or `directives`."
@@ -57,7 +58,8 @@ class QueuedTrial(Trial):
 
     def _request(self) -> Request:
         resource, settings = self.visit.resource, self.provider.settings
-        queue, nodes = settings.queue or resource.default_queue, list(resource.nodes.all())
+        queue = settings.queue or resource.default_queue
+        nodes = [node for node in resource.nodes.all() if not is_removed(node)]
         allowed = [n for n in nodes if n.enabled and (not self.nodes or n.name in self.nodes)]
         usable = [n for n in allowed if not (queue and n.queues) or queue in n.queues]
         if not usable:
