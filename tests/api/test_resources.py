@@ -77,7 +77,8 @@ def test_a_downtime_is_in_the_servers_zone_unless_it_names_one(admin_api, settin
 
 
 @pytest.mark.parametrize(
-    "typed", ["tomorrow", "01/03/2030", "2030-02-30", "2030-03-01", "2041-01-01 0:00", "5", "~"]
+    "typed",
+    ["tomorrow", "01/03/2030", "2030-03-01", "2030-02-30 08:00", "2041-01-01 08:00", "5", "~"],
 )
 def test_a_downtime_with_a_bad_start_is_refused(admin_api, typed):
     document = downtime_in_yaml(typed)
