@@ -14,7 +14,7 @@ _CAUSES = {
     r"the key file|its login|.*(refused the login|asks for more than a key)": (
         "its login does not work"
     ),
-    r"\w+ failed: ": "its batch system does not answer",
+    r"\w+ failed: |scontrol |qstat |\w+'s answer": "its batch system cannot be read",
 }
 
 
