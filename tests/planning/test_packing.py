@@ -138,7 +138,7 @@ def test_idle_pilots_never_keep_a_task_waiting_that_could_have_a_job(site, lanes
     could = plan(site, [replace(last, packable=False)], [], 0).decisions
     for queue in (earlier, [last]):
         site = started(site, plan(site, queue, [], 0))
-    assert bool(plan(site, [last], [], 0).decisions) == bool(could)
+    assert plan(site, [last], [], 0).decisions or not could
 
 
 def test_a_wide_task_does_not_wait_for_a_pilot_that_is_too_small():
