@@ -37,7 +37,7 @@ def read_site() -> site.Site:
     columns = ("resource", "id", "package__name", "version", "nodes", "launcher")
     rows = models.Installation.objects.values_list(*columns)
     for at, id_, package, version, on, launcher in sorted(
-        rows, key=lambda r: _order(r[3]), reverse=True
+        rows, key=lambda r: version_order(r[3]), reverse=True
     ):
         installed[at].append(
             site.Installation(id_, package.lower(), version, frozenset(on), spreads(launcher))
@@ -85,7 +85,7 @@ def _tags(software: str) -> frozenset[str]:
     return frozenset(software.split())
 
 
-def _order(version: str) -> list[tuple[int, str]]:
+def version_order(version: str) -> list[tuple[int, str]]:
     """6.10 is newer than 6.9."""
     return [(int(n or -1), word) for n, word in re.findall(r"(\d+)|([^\d.]+)", version)]
 

@@ -66,7 +66,8 @@ def test_a_table_as_a_spreadsheet_saves_it_gives_the_tasks_of_a_clean_one(submit
     pool = [{"name": "m/One.xyz", "text": "1"}]
     texts = [
         "name,x,n,data,note\nfirst,1.5,2,m/One.xyz,ok\nsecond,2,,,\n",
-        "\ufeffMy runs;;;;\r\n;;;;\r\nName;X;N;Data;Note\r\nfirst;1,5;2;one.xyz;ok\r\n\r\nsecond;2;;;\r\n",
+        "\ufeffMy runs;;;;\r\n;;;;\r\nName;X;N;Data;Note\r\n"
+        "first;1,5;2;one.xyz;ok\r\n\r\nsecond;2;;;\r\n",
     ]
     made = []
     for text in texts:

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from dataclasses import replace
 
-from scheduler.actions.snapshot import _order
+from scheduler.actions.snapshot import version_order
 from scheduler.actions.submit import Submission
 from scheduler.planning.site import UNNUMBERED, Demand
 from scheduler.problems import refuse
@@ -26,7 +26,7 @@ def pin(submission: Submission, demands: Collection[Demand]) -> dict[Demand, str
         own = [submission.prospects(replace(demand, version=version)) for demand in demands]
         served = all(fits(demand, version) or fits(demand, UNNUMBERED) for demand in demands)
         cores = sum(each.capacity for each in own)
-        return served, all(each.possible for each in own), cores, _order(version)
+        return served, all(each.possible for each in own), cores, version_order(version)
 
     best = max(named or installed, key=merit)
     if not merit(best)[0]:
