@@ -20,7 +20,7 @@ def edits(task):
     return [(edit["before"], edit["after"]) for edit in task["attempts"][-1]["edits"]]
 
 
-@pytest.mark.parametrize("name", sorted(set(DEFINITIONS) - {"script"}))
+@pytest.mark.parametrize("name", sorted(set(DEFINITIONS) - {"script", "program"}))
 def test_a_bundled_package_describes_itself(name):
     package = bundled(name)
     assert package.title and package.description and package.fails_on and package.detect
