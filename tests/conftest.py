@@ -120,7 +120,7 @@ def admin_api(admin_user):
 class Cycle:
     """Runs the real passes and the real runner, with this test in the place of django-q."""
 
-    usual = ("plan", "drive", "send", "transfer", "fetch", "flow", "expand")
+    usual = ("plan", "drive", "send", "transfer", "fetch", "expand")
 
     def run(self, *kinds):
         for row in Pass.objects.order_by("-name"):

@@ -6,9 +6,12 @@ from typing import Any
 from scheduler.catalog.package import Package
 from scheduler.models import Lane, Task
 from scheduler.models.packages import digest_of
+from scheduler.models.prepared import selecting
 from scheduler.models.rows import insert_rows
 from scheduler.planning.limits import fact
 from scheduler.planning.site import Demand, Site
+
+_with_key = selecting(lambda key: Lane.objects.filter(key=key))
 
 
 def tested_facts(site: Site, package: str) -> list[str]:
@@ -79,7 +82,7 @@ def assign(tasks: Iterable[tuple[Task, Demand]], site: Site) -> None:
             "tested_facts": tested_facts(site, demand.package),
         }
         wanted[digest_of([definition, fields])] = fields, alike
-    stored = {lane.key: lane for lane in Lane.objects.filter(key__in=wanted)}
+    stored = {key: lane for key in wanted for lane in _with_key(key)}
     new = {key: Lane(key=key, **fields) for key, (fields, _) in wanted.items() if key not in stored}
     insert_rows(new.values())
     for key, (_, alike) in wanted.items():

@@ -13,6 +13,7 @@ from scheduler.catalog import patterns, results
 from scheduler.models import Attempt, File, Lane, Outcome, Phase, Sample, State, Task
 from scheduler.models.attempts import Stop
 from scheduler.models.passes import PLAN, wake
+from scheduler.models.prepared import updating
 from scheduler.models.rows import insert_rows, update_rows
 from scheduler.models.transitions import Moves
 from scheduler.storage import files
@@ -26,6 +27,13 @@ _CUT_OFF = (Outcome.WALL_TIME, Outcome.PREEMPTED)
 _RESTART = "checkpoint"
 _SAMPLED = (Outcome.SUCCEEDED, Outcome.WALL_TIME, Outcome.PREEMPTED)
 SAVED = ("phase", "record", "outcome", "reason", "started_at", "ended_at", "ahead_seconds")
+
+_set_pace = updating(
+    lambda lane, seconds, now: (
+        Lane.objects.filter(pk=lane),
+        {"recent_seconds": seconds, "recent_at": now},
+    )
+)
 
 
 @dataclass(frozen=True)
@@ -184,4 +192,4 @@ def _note_pace(attempts: Sequence[Attempt], move: Moves) -> None:
             )
     for lane, seconds in spans.items():
         mean = sum(seconds) / len(seconds)
-        Lane.objects.filter(pk=lane).update(recent_seconds=mean, recent_at=move.now)
+        _set_pace(lane, mean, move.now)

@@ -7,8 +7,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
 from math import inf
+from typing import Any
 
-from django.db.models import Count
+from django.contrib.auth.models import Group
+from django.db.models import Count, QuerySet
 from django.utils import timezone
 
 from providers.batch.provider import Batch
@@ -17,25 +19,34 @@ from scheduler import models
 from scheduler.actions.causes import plain_problem
 from scheduler.actions.inspect import is_removed
 from scheduler.models.attempts import ACTIVE
+from scheduler.models.prepared import selecting
 from scheduler.planning import site
 from scheduler.planning.limits import fact
 from scheduler.planning.placement import Share
 from scheduler.planning.planner import Held
 
 _SPREADING = ("srun", "aprun", "ibrun", "jsrun")
+_INSTALLED = ("resource", "id", "package__name", "version", "nodes", "launcher")
+
+_resources = selecting(lambda: models.Resource.objects.order_by("id"))
+_nodes = selecting(lambda resources: models.Node.objects.filter(resource__in=resources))
+_downtimes = selecting(lambda now: models.Downtime.objects.ahead(now).order_by("starts_at"))
+_installations = selecting(lambda: models.Installation.objects.values_list(*_INSTALLED))
+_limits = selecting(lambda: models.PackLimit.objects.order_by("id"))
+_rules = selecting(lambda: models.LaunchRule.objects.select_related("resource"))
+_groups = selecting(lambda user: Group.objects.filter(user=user).values_list("name", flat=True))
 
 
 def read_site() -> site.Site:
     nodes: dict[int, list[site.Node]] = defaultdict(list)
-    stored = models.Resource.objects.order_by("id").in_bulk()
-    downtimes = list(models.Downtime.objects.ahead().order_by("starts_at"))
-    for node in models.Node.objects.filter(resource__in=stored):
+    stored = {row.pk: row for row in _resources()}
+    downtimes = _downtimes(timezone.now())
+    for node in _nodes(stored):
         node.resource = stored[node.resource_id]
         if not is_removed(node):
             nodes[node.resource_id].append(read_node(node, downtimes))
     installed: dict[int, list[site.Installation]] = defaultdict(list)
-    columns = ("resource", "id", "package__name", "version", "nodes", "launcher")
-    rows = models.Installation.objects.values_list(*columns)
+    rows = _installations()
     for at, id_, package, version, on, launcher in sorted(
         rows, key=lambda r: version_order(r[3]), reverse=True
     ):
@@ -46,10 +57,10 @@ def read_site() -> site.Site:
         row.pk: _resource(row, nodes[row.pk], installed[row.pk]) for row in stored.values()
     }
     limits: dict[str, tuple[site.Limit, ...]] = defaultdict(tuple)
-    for row in models.PackLimit.objects.order_by("id"):
+    for row in _limits():
         name, software = row.package.lower(), _tags(row.software)
         limits[name] += (site.Limit(name, software, row.max_cores, row.max_nodes, f"the {row}"),)
-    rules = tuple(_rule(row) for row in models.LaunchRule.objects.select_related("resource"))
+    rules = tuple(_rule(row) for row in _rules())
     return site.Site(tuple(resources.values()), dict(limits), rules)
 
 
@@ -166,20 +177,24 @@ def _rule(row: models.LaunchRule) -> site.Rule:
 
 
 def read_person(user: models.User) -> site.Person:
-    groups = frozenset() if user.is_superuser else frozenset(g.name for g in user.groups.all())
+    groups = frozenset() if user.is_superuser else frozenset(_groups(user.pk))
     return site.Person(user.pk, user.is_superuser, groups)
 
 
-def read_held() -> list[Held]:
-    """What runs in a pilot is held of that pilot, and the pilot of its node."""
+@selecting
+def _allocations() -> QuerySet[models.Allocation, Any]:
     columns = ("resource__name", "job__pool", "job__name", "task__owner", "ahead_seconds")
-    rows = (
+    return (
         models.Allocation.objects.filter(attempt__phase__in=ACTIVE)
         .values_list(*(f"attempt__{c}" for c in columns), "node", "held_cores", "memory_mb", "gpus")
         .annotate(count=Count("*"))
         .order_by()
     )
+
+
+def read_held() -> list[Held]:
+    """What runs in a pilot is held of that pilot, and the pilot of its node."""
     return [
         Held(site.pilot_key(job) if pool else resource, Share(*share), owner, count, ahead_seconds)
-        for resource, pool, job, owner, ahead_seconds, *share, count in rows
+        for resource, pool, job, owner, ahead_seconds, *share, count in _allocations()
     ]

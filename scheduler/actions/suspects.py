@@ -7,6 +7,7 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from scheduler.models import Attempt, Event, Node, Outcome
+from scheduler.models.prepared import selecting
 
 log = logging.getLogger(__name__)
 
@@ -16,6 +17,10 @@ TELLING = (Outcome.FAILED, Outcome.NODE_FAILURE, Outcome.LOST)
 _REMEMBERED = 50
 
 Place = tuple[int | None, str]  # a resource and a node
+
+_suspects = selecting(
+    lambda: Node.objects.filter(failures__isnull=False).values_list("resource", "name", "failures")
+)
 
 
 @dataclass
@@ -34,8 +39,9 @@ class Streak:
 
 def note(attempts: Sequence[Attempt], now: datetime) -> None:
     """Call it inside `writing`, with attempts that have just been closed."""
-    rows = Node.objects.filter(failures__isnull=False).values_list("resource", "name", "failures")
-    before: dict[Place, Any] = {(resource, name): failures for resource, name, failures in rows}
+    before: dict[Place, Any] = {
+        (resource, name): failures for resource, name, failures in _suspects()
+    }
     streaks = {place: Streak(**each) for place, each in before.items()}
     for attempt in sorted(attempts, key=lambda each: each.ended_at or now):
         if len(attempt.launch["holds"]) == 1 and attempt.record.get("code") != "job_refused":

@@ -6,7 +6,7 @@ import time
 
 from django.conf import settings
 from django.db import Error, connection
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 from django_q.brokers import Broker
 from django_q.conf import Conf
 from django_q.signing import SignedPackage
@@ -16,6 +16,7 @@ from scheduler.cycle.lease import Lease
 from scheduler.cycle.passes import is_slow, run_aside, run_pass
 from scheduler.models import Pass
 from scheduler.models.passes import wake
+from scheduler.models.prepared import selecting
 from scheduler.models.writing import on_postgresql, writing
 
 log = logging.getLogger(__name__)
@@ -51,8 +52,7 @@ class PassBroker(Broker):  # type: ignore[misc]
 
     def _take_due(self, asked_for: list[str]) -> list[tuple[Lease, bool]]:
         holder, now = f"{settings.HOST_NAME} {os.getpid()}", time.time()
-        mine = Q(resource=None) | Q(resource__host__in=["", settings.HOST_NAME])
-        rows = list(Pass.objects.filter(mine if on_postgresql() else Q()).order_by("due_at"))
+        rows = _passes(settings.HOST_NAME)
         running = [
             r.name for r in rows if r.holder == holder and r.lease_until > now and not r.remote
         ]
@@ -73,6 +73,12 @@ class PassBroker(Broker):  # type: ignore[misc]
         with writing():
             wake(*later)
             return [(lease, row.remote) for row in due if (lease := Lease.take(row, holder))]
+
+
+@selecting
+def _passes(host: str) -> QuerySet[Pass]:
+    mine = Q(resource=None) | Q(resource__host="") | Q(resource__host=host)
+    return Pass.objects.filter(mine if on_postgresql() else Q()).order_by("due_at")
 
 
 def _has_room(name: str, running: list[str]) -> bool:

@@ -18,8 +18,9 @@ from scheduler.cycle.jobs.queueing import Queueing
 from scheduler.cycle.lease import Lease
 from scheduler.cycle.reconcile import Orders, Reconciler
 from scheduler.cycle.staging import offers
-from scheduler.models import Attempt, Event, Outcome, Resource
+from scheduler.models import Attempt, Event, Node, Outcome, Resource
 from scheduler.models.passes import DRIVE, PLAN, bell_path, wake
+from scheduler.models.prepared import selecting
 from scheduler.models.transitions import moving
 from scheduler.models.writing import on_postgresql
 from scheduler.planning.placement import whole
@@ -30,6 +31,8 @@ log = logging.getLogger(__name__)
 
 IDLE_SECONDS = 60.0
 QUICKEST_SECONDS = 0.1
+
+_nodes = selecting(lambda pk: Node.objects.filter(resource=pk).select_related("resource"))
 
 
 def drive(lease: Lease, resource: Resource) -> float:
@@ -80,7 +83,8 @@ def _round(lease: Lease, resource: Resource, provider: Provider) -> float:
             Resource.objects.filter(pk=resource.pk).update(news_at=move.now)
     _send(provider, resource, orders, cluster)
     poll_seconds = provider.settings.poll_seconds
-    if not (resource.busy or report.ended or resource.problem or (cluster and cluster.report.jobs)):
+    in_use = orders.launch or report.ended or report.running or (cluster and cluster.report.jobs)
+    if not (in_use or resource.problem or resource.busy):
         return IDLE_SECONDS
     if not resource.is_remote:
         return (
@@ -134,7 +138,7 @@ def _send(provider: Provider, resource: Resource, orders: Orders, cluster: Queue
     if cluster:
         cluster.launch(offers(orders.launch))
     elif orders.launch:
-        nodes = [cast(Hold, vars(whole(read_node(row)))) for row in resource.nodes.all()]
+        nodes = [cast(Hold, vars(whole(read_node(row)))) for row in _nodes(resource.pk)]
         provider.launch(offers(orders.launch), nodes)
     if orders.release:
         provider.release(orders.release)

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
+from functools import cache
 from typing import Any
 
 from providers.batch.dialect import Request
@@ -25,6 +26,7 @@ from scheduler.models import (
 )
 from scheduler.models.jobs import PREFIX
 from scheduler.models.passes import DRIVE, SEND, pass_name, wake
+from scheduler.models.prepared import selecting
 from scheduler.models.rows import insert_rows
 from scheduler.models.tasks import RANK
 from scheduler.models.transitions import moving
@@ -36,24 +38,30 @@ from scheduler.planning.site import Resource
 
 UNKNOWN_MB_PER_CORE = 1000  # what a program is told on a node whose memory is not known
 
+_tasks = selecting(lambda ids: Task.objects.filter(pk__in=ids).defer("tags", "metadata", "sizing"))
+_inputs = selecting(lambda ids: TaskInput.objects.filter(task__in=ids).select_related("working"))
+_installations = selecting(lambda ids: Installation.objects.filter(pk__in=ids))
+_job_called = selecting(
+    lambda name: Job.objects.filter(ours=True, name=name).values_list("id", flat=True)
+)
+
 
 def create_attempts(decisions: Sequence[Decision], planning_seconds: float) -> bool:
     """Call it inside `writing`. False if a task had to fail instead."""
     if not decisions:
         return True
     ids = [decision.task for decision in decisions]
-    tasks, inputs = Task.objects.defer("tags", "metadata", "sizing").in_bulk(ids), defaultdict(list)
-    programs = File.objects.in_bulk({task.program_id for task in tasks.values()} - {None})
+    tasks, inputs = {task.pk: task for task in _tasks(ids)}, defaultdict(list)
+    programs = cache(lambda pk: File.objects.get(pk=pk))
     for task in (task for task in tasks.values() if task.program_id):
-        task.program = programs[task.program_id]
-    for entry in TaskInput.objects.filter(task__in=ids).select_related("working"):
+        task.program = programs(task.program_id)
+    for entry in _inputs(ids):
         inputs[entry.task_id].append(entry)
-    installations = Installation.objects.in_bulk(
-        {d.option.terms.installation.id for d in decisions}
-    )
+    used = {decision.option.terms.installation.id for decision in decisions}
+    installations = {row.pk: row for row in _installations(used)}
     made: list[tuple[Attempt, Option]] = []
     pilots = {decision.option.resource.pilot for decision in decisions} - {""}
-    jobs = {job.name: job.pk for job in Job.objects.filter(ours=True, name__in=pilots).only("name")}
+    jobs = {name: pk for name in pilots for pk in _job_called(name)}
     with moving() as move:
         for decision in decisions:
             task, option = tasks[decision.task], decision.option

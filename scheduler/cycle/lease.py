@@ -4,17 +4,44 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from typing import Any
 
 from django.db import Error, connection
-from django.db.models import QuerySet, Value
+from django.db.models import F, FloatField, QuerySet
 from django.db.models.functions import Least
 
 from scheduler.models import Pass
 from scheduler.models.passes import ring
+from scheduler.models.prepared import updating
 from scheduler.models.writing import writing
 
 LEASE_SECONDS = 30.0
 NEVER = 1e12
+
+
+def _held(name: Any, fence: Any) -> QuerySet[Pass]:
+    return Pass.objects.filter(name=name, fence=fence).exclude(holder="")
+
+
+_take = updating(
+    lambda name, fence, holder, until: (
+        Pass.objects.filter(name=name, fence=fence),
+        {"fence": F("fence") + 1, "holder": holder, "lease_until": until, "due_at": NEVER},
+    )
+)
+_renew = updating(lambda name, fence, until: (_held(name, fence), {"lease_until": until}))
+_forget_wake_ups = updating(lambda name, fence: (_held(name, fence), {"due_at": NEVER}))
+_release = updating(
+    lambda name, fence, due_at, errors: (
+        _held(name, fence),
+        {
+            "holder": "",
+            "lease_until": 0,
+            "due_at": Least("due_at", due_at, output_field=FloatField()),
+            "errors": errors,
+        },
+    )
+)
 
 
 class LeaseLost(Exception):
@@ -28,21 +55,13 @@ class Lease:
     @classmethod
     def take(cls, row: Pass, holder: str) -> "Lease | None":
         """From here on, a wake-up lowers the due time again, so the pass runs once more."""
-        taken = Pass.objects.filter(name=row.name, fence=row.fence).update(
-            fence=row.fence + 1,
-            holder=holder,
-            lease_until=time.time() + LEASE_SECONDS,
-            due_at=NEVER,
-        )
+        taken = _take(row.name, row.fence, holder, time.time() + LEASE_SECONDS)
         return cls(row.name, row.fence + 1, row.errors) if taken else None
-
-    def _row(self) -> QuerySet[Pass]:
-        return Pass.objects.filter(name=self.name, fence=self.fence).exclude(holder="")
 
     @contextmanager
     def writing(self) -> Iterator[None]:
         with writing():
-            if not self._row().update(lease_until=time.time() + LEASE_SECONDS):
+            if not _renew(self.name, self.fence, time.time() + LEASE_SECONDS):
                 raise LeaseLost(self.name)
             yield
 
@@ -63,17 +82,16 @@ class Lease:
         finally:
             done.set()
 
+    def forget_wake_ups(self) -> None:
+        """Call it inside `writing`, before reading all that they can have been about."""
+        _forget_wake_ups(self.name, self.fence)
+
     def catch_up(self, fence: int) -> None:
         """Call it inside `writing`."""
-        self._row().update(fence=fence)
+        _held(self.name, self.fence).update(fence=fence)
         self.fence = fence
 
     def release(self, again_in: float, failed: bool = False) -> None:
         with writing():
-            self._row().update(
-                holder="",
-                lease_until=0,
-                due_at=Least("due_at", Value(time.time() + again_in)),
-                errors=self.errors + 1 if failed else 0,
-            )
+            _release(self.name, self.fence, time.time() + again_in, (self.errors + 1) * failed)
             ring()

@@ -10,8 +10,8 @@ from django.db import connection
 from providers.interface import ProviderError
 from scheduler.cycle.check import check
 from scheduler.cycle.drive import drive
+from scheduler.cycle.expand import expand
 from scheduler.cycle.fetch import fetch
-from scheduler.cycle.flow import expand, flow
 from scheduler.cycle.lease import Lease, LeaseLost
 from scheduler.cycle.plan import plan
 from scheduler.cycle.send import send
@@ -24,13 +24,13 @@ from scheduler.models.passes import (
     DRIVE,
     EXPAND,
     FETCH,
-    FLOW,
     PLAN,
     SEND,
     TIDY,
     TRANSFER,
     WATCH,
 )
+from scheduler.models.prepared import selecting
 
 log = logging.getLogger(__name__)
 
@@ -39,7 +39,6 @@ LONGEST_BACK_OFF = 30
 # Each gives the seconds until it should run again, if nothing wakes it.
 _OF_THE_SITE: dict[str, Callable[[Lease], float]] = {
     PLAN: plan,
-    FLOW: flow,
     EXPAND: expand,
     FETCH: fetch,
     TIDY: tidy,
@@ -51,6 +50,7 @@ _OF_A_RESOURCE: dict[str, Callable[[Lease, Resource], float]] = {
     WATCH: watch,
     CHECK: check,
 }
+_resource = selecting(lambda pk: Resource.objects.filter(pk=pk))
 
 
 def is_slow(name: str) -> bool:
@@ -76,8 +76,8 @@ def run_pass(name: str, fence: int, errors: int, remote: bool = False) -> None:
         with lease.kept_alive() if remote or is_slow(name) else nullcontext():
             if not resource_id:
                 lease.release(_OF_THE_SITE[kind](lease))
-            elif resource := Resource.objects.filter(pk=resource_id).first():
-                lease.release(_OF_A_RESOURCE[kind](lease, resource))
+            elif found := _resource(int(resource_id)):
+                lease.release(_OF_A_RESOURCE[kind](lease, found[0]))
     except LeaseLost:
         log.warning("The pass %s was taken over by another worker.", name)
     except Exception as error:

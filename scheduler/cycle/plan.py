@@ -1,4 +1,4 @@
-"""Plan: read a snapshot, call the pure planner, and store its decisions as attempts."""
+"""Plan: move workflows on, call the pure planner on a snapshot, and store its decisions."""
 
 import time
 from collections import Counter
@@ -11,9 +11,11 @@ from django.utils import timezone
 
 from scheduler.actions import lanes
 from scheduler.actions.snapshot import read_held, read_person, read_site
+from scheduler.actions.workflows.advancing import advance
 from scheduler.cycle.launch import create_attempts, create_pilots
 from scheduler.cycle.lease import Lease
 from scheduler.models import Attempt, Downtime, Lane, Phase, State, Task
+from scheduler.models.prepared import selecting
 from scheduler.models.rows import update_rows
 from scheduler.models.tasks import RANK
 from scheduler.planning import planner
@@ -27,12 +29,39 @@ MOST_LANES = 100  # of one person in one pass
 MOST_COUNTED = 20_000  # of a lane's tasks, to size its pilots
 RECENT = timedelta(seconds=3)  # a lane's tasks count as short only while they keep finishing
 
+_QUEUED = Task.objects.filter(state=State.QUEUED).order_by("id")
+_OUTSIDE = _QUEUED.filter(lane=None)
+_HEAD = _QUEUED.filter(lane=OuterRef("pk"))[:1]
+_WAITING = Lane.objects.annotate(head=Subquery(_HEAD.values("id"))).exclude(head=None)
+
+_admissible = selecting(
+    lambda now: _OUTSIDE.filter(ready_at__lte=now).defer("metadata", "tags")[:MOST_ADMITTED]
+)
+_next_ready = selecting(
+    lambda: (
+        _OUTSIDE.exclude(ready_at=None).order_by("ready_at").values_list("ready_at", flat=True)[:1]
+    )
+)
+_heads = selecting(lambda: _WAITING.values_list("head", "priority", "owner", "id"))
+_with_heads = selecting(
+    lambda ids: (
+        _WAITING.filter(pk__in=ids)
+        .annotate(head_since=Subquery(_HEAD.values("ready_at")))
+        .select_related("owner")
+    )
+)
+_behind = selecting(
+    lambda lane, task: _QUEUED.filter(lane=lane, id__gt=task).values_list("id", flat=True)[:250]
+)
+
 
 def plan(lease: Lease) -> float:
     with lease.writing():
+        more_to_advance = advance()
+        lease.forget_wake_ups()
         began, now = time.perf_counter(), timezone.now()
         read = cache(read_site)
-        again_in = _admit(now, read)
+        again_in = min(_admit(now, read), TURN_SECONDS if more_to_advance else IDLE_SECONDS)
         rows = _waiting_lanes()
         if not rows:
             return again_in
@@ -42,7 +71,8 @@ def plan(lease: Lease) -> float:
             Task.objects.filter(state=State.QUEUED, lane__in=stale).update(lane=None)
             return 0
         longest = _longest_running(now) if any(each.batch for each in site.resources) else {}
-        waiting = [_lane(row, now, longest.get(row.pk, 0)) for row in rows]
+        people = {user.pk: read_person(user) for user in {row.owner for row in rows}}
+        waiting = [_lane(row, now, longest.get(row.pk, 0), people[row.owner_id]) for row in rows]
         made = planner.plan(site, waiting, read_held(), now.timestamp())
         if not create_attempts(made.decisions, time.perf_counter() - began):
             again_in = 0  # some failed, and left their room unused
@@ -72,25 +102,19 @@ def _why(row: Lane) -> tuple[str, str]:
 
 def _admit(now: datetime, site: Callable[[], planning.Site]) -> float:
     """Put into lanes the tasks whose time has come. Gives the seconds until the next one's."""
-    outside = Task.objects.filter(state=State.QUEUED, lane=None)
-    due = outside.filter(ready_at__lte=now).defer("metadata", "tags").order_by("id")
-    if tasks := list(due[:MOST_ADMITTED]):
+    if tasks := _admissible(now):
         lanes.assign(((task, lanes.demand_of(task, task.spec, site())) for task in tasks), site())
         update_rows(tasks, ["lane"])
     if len(tasks) == MOST_ADMITTED:
         return TURN_SECONDS
-    first = outside.aggregate(first=Min("ready_at"))["first"]
-    return min(float((first - now).total_seconds()), IDLE_SECONDS) if first else IDLE_SECONDS
+    return min([IDLE_SECONDS, *((at - now).total_seconds() for at in _next_ready() if at)])
 
 
 def _waiting_lanes() -> list[Lane]:
     """Each person's first lanes, with the id and the age of their heads."""
-    head = Task.objects.filter(state=State.QUEUED, lane=OuterRef("pk")).order_by("id")[:1]
-    waiting = Lane.objects.annotate(head=Subquery(head.values("id"))).exclude(head=None)
-    heads = waiting.values_list("head", "priority", "owner", "id")
     taken: Counter[int] = Counter()
     first = []
-    for _, _, owner, lane in sorted(heads, key=lambda row: (-RANK[row[1]], row[0])):
+    for _, _, owner, lane in sorted(_heads(), key=lambda row: (-RANK[row[1]], row[0])):
         taken[owner] += 1
         if taken[owner] <= MOST_LANES:
             first.append(lane)
@@ -98,9 +122,8 @@ def _waiting_lanes() -> list[Lane]:
         return []
     if taken.total() > len(first):
         behind = "Waiting behind earlier tasks of the same person."
-        waiting.filter(reason="").update(reason_code="behind_others", reason=behind)
-    rows = waiting.filter(pk__in=first).annotate(head_since=Subquery(head.values("ready_at")))
-    return list(rows.select_related("owner").prefetch_related("owner__groups"))
+        _WAITING.filter(reason="").update(reason_code="behind_others", reason=behind)
+    return list(_with_heads(first))
 
 
 def _longest_running(now: datetime) -> dict[int, float]:
@@ -109,28 +132,26 @@ def _longest_running(now: datetime) -> dict[int, float]:
     return {lane: (now - at).total_seconds() for lane, at in running.annotate(Min("started_at"))}
 
 
-def _lane(row: Lane, now: datetime, longest: float) -> planning.Lane:
+def _lane(row: Lane, now: datetime, longest: float, person: planning.Person) -> planning.Lane:
     recent = row.recent_at is not None and now - row.recent_at < RECENT
     return planning.Lane(
         id=row.pk,
         demand=lanes.stored_demand(row),
-        person=read_person(row.owner),
+        person=person,
         tasks=_queue(row.pk, vars(row)["head"]),
         priority=RANK[row.priority],
         waiting_since=vars(row)["head_since"].timestamp(),
         recent_seconds=row.recent_seconds if recent else None,
         # Like tasks can have unlike inputs, and those that run now may prove the last ones wrong.
         usual_seconds=row.recent_seconds and max(row.recent_seconds, 0 if recent else longest),
-        count=cache(Task.objects.filter(state=State.QUEUED, lane=row.pk)[:MOST_COUNTED].count),
+        count=cache(lambda: _QUEUED.filter(lane=row.pk)[:MOST_COUNTED].count()),
         packable=row.packable,
     )
 
 
 def _queue(lane: int, head: int) -> Iterator[int]:
     """The lane's tasks, read only as far as the planner goes."""
-    queue = Task.objects.filter(state=State.QUEUED, lane=lane).order_by("id")
-    batch, size = [head], 64
+    batch = [head]
     while batch:
         yield from batch
-        batch = list(queue.filter(id__gt=batch[-1]).values_list("id", flat=True)[:size])
-        size *= 4
+        batch = _behind(lane, batch[-1])

@@ -12,11 +12,28 @@ from scheduler.actions import settle
 from scheduler.models import Attempt, File, Outcome, Phase, Resource, State
 from scheduler.models.attempts import Stop
 from scheduler.models.passes import PLAN, TRANSFER, pass_name, wake
+from scheduler.models.prepared import selecting, updating
 from scheduler.models.rows import insert_rows, update_rows
 from scheduler.models.transitions import Moves
 from scheduler.storage.outputs import store_output
 
 LONGEST_WAIT = timedelta(seconds=6)  # at a runner; then the task comes back to be planned anew
+
+_open = selecting(
+    lambda resource: (
+        Attempt.objects.open()
+        .filter(resource=resource)
+        .values_list("id", "name", "phase", "stop", "sent_at")
+    )
+)
+_attempts = selecting(lambda ids: Attempt.objects.filter(pk__in=ids))
+_with_tasks = selecting(lambda ids: Attempt.objects.filter(pk__in=ids).with_tasks())
+_note_sending = updating(
+    lambda ids, journal, now: (
+        Attempt.objects.filter(pk__in=ids),
+        {"journal": journal, "sent_at": now},
+    )
+)
 
 
 @dataclass
@@ -37,11 +54,8 @@ class Reconciler:
 
     def run(self, untouched: Container[str]) -> Orders:
         report, orders = self.report, self.orders
-        rows = Attempt.objects.open().filter(resource=self.resource)
         news, absent, open_names = [], [], set()
-        for id_, name, phase, stop, at in rows.values_list(
-            "id", "name", "phase", "stop", "sent_at"
-        ):
+        for id_, name, phase, stop, at in _open(self.resource.pk):
             open_names.add(name)
             if phase == Phase.COLLECTING or name in untouched:
                 continue
@@ -57,8 +71,9 @@ class Reconciler:
                 ):
                     orders.withdraw.append(name)
         if news:
-            self._take_news(list(Attempt.objects.with_tasks().in_bulk(news).values()))
-        self._look_after(list(Attempt.objects.in_bulk(absent).values()))
+            self._take_news(_with_tasks(news))
+        if absent:
+            self._look_after(_attempts(absent))
         # A name that the database does not know keeps its folder: it may hold the only copy.
         others = list({*report.ended, *report.running, *report.waiting} - open_names)[:10_000]
         if others:
@@ -126,7 +141,7 @@ class Reconciler:
         lost = [a for a in missing if a.missing_since and now - a.missing_since >= self.grace]
         settle.without_record(lost, Outcome.LOST, self.move)
         if sending := [attempt.pk for attempt in self.orders.launch]:
-            Attempt.objects.filter(pk__in=sending).update(journal=journal, sent_at=now)
+            _note_sending(sending, journal, now)
 
 
 def _small_files(attempt: Attempt, record: Record) -> dict[str, File]:

@@ -84,7 +84,7 @@ def _entry(path: str, file: File) -> dict[str, Any]:
 def offers(attempts: Sequence[Attempt]) -> list[Offer]:
     """Attempts have their ids in the planner's order, so that breaks ties of rank."""
     ids = {entry["file"] for attempt in attempts for entry in attempt.launch["inputs"]}
-    stored = File.objects.in_bulk(ids)
+    stored = File.objects.in_bulk(ids) if ids else {}
     made: list[Any] = []
     for attempt in attempts:
         launch = attempt.launch

@@ -1,3 +1,4 @@
+from datetime import datetime
 from typing import Self
 
 from django.core.exceptions import ValidationError
@@ -56,8 +57,8 @@ class Node(models.Model):
 
 
 class DowntimeSet(models.QuerySet["Downtime"]):
-    def ahead(self) -> Self:
-        return self.filter(ends_at__gt=timezone.now())
+    def ahead(self, now: datetime | None = None) -> Self:
+        return self.filter(ends_at__gt=now or timezone.now())
 
 
 class Downtime(models.Model):

@@ -7,10 +7,11 @@ from pathlib import Path
 from django.conf import settings
 from django.db import connection, models, transaction
 
+from scheduler.models.prepared import updating
 from scheduler.models.resources import Resource
 from scheduler.models.writing import on_postgresql
 
-OF_THE_SITE = PLAN, FLOW, EXPAND, FETCH, TIDY = "plan", "flow", "expand", "fetch", "tidy"
+OF_THE_SITE = PLAN, EXPAND, FETCH, TIDY = "plan", "expand", "fetch", "tidy"
 OF_A_RESOURCE = DRIVE, SEND, TRANSFER, WATCH = "drive", "send", "transfer", "watch"
 CHECK = "check"  # of a resource too, from the first time that an admin asks
 CHANNEL = "jobferry"
@@ -46,8 +47,11 @@ def bell_path() -> Path:
 
 def wake(*names: str) -> None:
     """Make passes due once this transaction commits. One that is running will run again."""
-    if names and Pass.objects.filter(name__in=names, due_at__gt=0).update(due_at=0):
+    if sum(map(_make_due, names)):
         ring()
+
+
+_make_due = updating(lambda name: (Pass.objects.filter(name=name, due_at__gt=0), {"due_at": 0}))
 
 
 def ring() -> None:

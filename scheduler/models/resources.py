@@ -13,6 +13,7 @@ from providers.registry import kinds
 from providers.runner.sandbox import PROTECTIONS
 from providers.transports.ssh import Connection, SshSettings
 from scheduler.models.checks import NAME, checking, typed
+from scheduler.models.prepared import selecting
 from scheduler.models.writing import on_postgresql
 from scheduler.problems import parse, unknown
 
@@ -144,7 +145,7 @@ class Resource(models.Model):
         self, fence: int = 0, bell: tuple[str, str] | None = None, line: str = LOOK
     ) -> Context:
         secrets = list(server.SECRET_FOLDERS)
-        for workdir, key, ssh in Resource.objects.values_list("workdir", "key", "ssh"):
+        for workdir, key, ssh in _places():
             secrets += [f"{workdir}/{key.hex[:12]}"] if workdir else []
             logins = [ssh, *(each for each in ssh.get("jump", ()) if isinstance(each, dict))]
             secrets += filter(None, (login.get("key_file") for login in logins))
@@ -166,6 +167,9 @@ class Resource(models.Model):
         self, fence: int = 0, bell: tuple[str, str] | None = None, line: str = LOOK
     ) -> Provider:
         return kinds()[self.provider](self.context(fence, bell, line))
+
+
+_places = selecting(lambda: Resource.objects.values_list("workdir", "key", "ssh"))
 
 
 class Credential(models.Model):

@@ -7,7 +7,8 @@ from django.db.models import Q
 
 from scheduler.models.fields import ExactJSONField
 from scheduler.models.packages import Definition
-from scheduler.models.passes import FLOW, wake
+from scheduler.models.passes import PLAN, wake
+from scheduler.models.prepared import selecting, updating
 from scheduler.models.rows import Row
 from scheduler.models.tasks import State, Task, Workflow
 
@@ -80,15 +81,26 @@ class Link(Row):
         return f"{self.step_id} after {self.after_id}"
 
 
+_stir = updating(lambda ids: (Step.objects.filter(pk__in=ids), {"stirred": True}))
+_paired = selecting(
+    lambda ids: Step.objects.filter(source__in=ids, paired=True).values_list("id", "source")
+)
+stir_followers = updating(
+    lambda ids: (
+        Step.objects.filter(pk__in=Link.objects.filter(after__in=ids).values("step")),
+        {"stirred": True},
+    )
+)
+
+
 def stir(numbers: Mapping[int, Collection[int] | None]) -> None:
     """These tasks, by step, have ended or wait for a person. None stands for any of a step's."""
     if not numbers:
         return
-    Step.objects.filter(pk__in=numbers).update(stirred=True)
+    _stir(numbers)
     if sources := [step for step, own in numbers.items() if own is None or own]:
-        paired = Step.objects.filter(source__in=sources, paired=True)
-        for step, source in paired.values_list("id", "source"):
+        for step, source in _paired(sources):
             some = {} if numbers[source] is None else {"origin__in": numbers[source]}
             Task.objects.filter(step=step, state=State.DEFINED, **some).update(stirred=True)
-            Step.objects.filter(pk=step).update(stirred=True)
-    wake(FLOW)
+            _stir([step])
+    wake(PLAN)

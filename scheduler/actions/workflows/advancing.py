@@ -9,12 +9,14 @@ from scheduler.actions.workflows.expanding import expand
 from scheduler.actions.workflows.review import review
 from scheduler.actions.workflows.summary import summaries
 from scheduler.models import Event, Step, Workflow
-from scheduler.models.passes import EXPAND, FLOW, wake
+from scheduler.models.passes import EXPAND, PLAN, wake
+from scheduler.models.prepared import selecting
 from scheduler.models.writing import writing
 
 TURN_SECONDS = 0.2  # of the write lock
 SLOW_TURN_SECONDS = 3.0  # for one step, before the next has its turn
-MOST_GATHERING = 50
+
+_workflows = selecting(lambda ids: Workflow.objects.filter(pk__in=ids))
 
 
 def advance() -> bool:
@@ -27,7 +29,7 @@ def advance() -> bool:
             touched[step.workflow_id] = touched.get(step.workflow_id) or vars(step)["moving"]
         if steps:
             continue
-        tasks = list(releasing.stirred(gathering=False)[: releasing.MOST_TASKS])
+        tasks = releasing.stirred(False)
         if not tasks:
             break
         gates = releasing.gates(tasks)
@@ -41,7 +43,7 @@ def advance() -> bool:
 
 def _tell(touched: dict[int, bool]) -> None:
     """Keep each workflow's state for lists, and raise an event when it changes."""
-    workflows = list(Workflow.objects.filter(pk__in=touched)) if touched else []
+    workflows = _workflows(touched) if touched else []
     resting = summaries([each for each in workflows if not touched[each.pk]])
     for workflow in workflows:
         state = resting[workflow.pk].state if workflow.pk in resting else "running"
@@ -55,19 +57,19 @@ def advance_slowly() -> bool:
     due = list(Step.objects.filter(due=True).order_by("id").values_list("id", flat=True))
     for step in due:
         expand(step, time.monotonic() + SLOW_TURN_SECONDS)
-    tasks = list(releasing.stirred(gathering=True)[:MOST_GATHERING])
+    tasks = releasing.stirred(True)
     if tasks:
         wanting = releasing.needing(tasks, releasing.gates(tasks))
         prepared = releasing.prepare(wanting, time.monotonic() + SLOW_TURN_SECONDS)
         with writing():
-            still = list(releasing.stirred(gathering=True).filter(pk__in=[t.pk for t in tasks]))
+            still = releasing.stirred(True)
             gates = releasing.gates(still)
             # What was gathered before a retry is out of date.
             rounds = {task.pk: task.step.workflow.rounds for task in tasks if task.step}
-            still = [t for t in still if t.step and t.step.workflow.rounds == rounds[t.pk]]
+            still = [t for t in still if t.step and t.step.workflow.rounds == rounds.get(t.pk)]
             releasing.release(still, gates, prepared)
             Step.objects.filter(pk__in={task.step_id or 0 for task in still}).update(stirred=True)
-            wake(FLOW)
+            wake(PLAN)
     return bool(due or tasks)
 
 

@@ -9,7 +9,7 @@ from scheduler.actions import control
 from scheduler.actions.workflows.advancing import advance
 from scheduler.actions.workflows.reopening import reopen
 from scheduler.models import Step, Task, Workflow
-from scheduler.models.passes import EXPAND, FLOW, wake
+from scheduler.models.passes import EXPAND, PLAN, wake
 from scheduler.models.writing import writing
 from scheduler.problems import refuse, unknown, within
 from scheduler.sweeps import ranges
@@ -78,7 +78,7 @@ def cancel(part: Part) -> bool:
         if changed and part.whole:
             Workflow.objects.filter(pk=part.workflow.pk).update(cancelled=True)
         advance()
-        wake(FLOW)
+        wake(PLAN)
         return bool(changed)
 
 

@@ -13,10 +13,10 @@ from scheduler.actions.workflows import fanning
 from scheduler.actions.workflows.maker import Maker
 from scheduler.actions.workflows.request import MOST_TASKS, StepRequest
 from scheduler.actions.workflows.sweeping import too_many
-from scheduler.models import Link, State, Step, Task
-from scheduler.models.passes import FLOW, wake
+from scheduler.models import State, Step, Task
+from scheduler.models.passes import PLAN, wake
 from scheduler.models.rows import insert_rows
-from scheduler.models.steps import WAITING
+from scheduler.models.steps import WAITING, stir_followers
 from scheduler.models.writing import writing
 from scheduler.problems import Refused, parse
 from scheduler.sweeps import axes
@@ -54,7 +54,7 @@ def expand(step_id: int, until: float) -> None:
     except Refused as refused:
         with writing():
             due.update(due=False, stirred=True, problem=" ".join(str(refused).split()))
-            wake(FLOW)
+            wake(PLAN)
 
 
 def _fan_out(step: Step, request: StepRequest) -> bool:
@@ -96,7 +96,6 @@ def _make_batch(step: Step, maker: Maker) -> bool:
             row.update(made=end)
         else:
             row.update(made=end, due=False, stirred=True, axes=[])
-            followers = Link.objects.filter(after=step).values("step")
-            Step.objects.filter(pk__in=followers).update(stirred=True)
-        wake(FLOW)
+            stir_followers([step.pk])
+        wake(PLAN)
     return True

@@ -4,7 +4,7 @@ import time
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
-from django.db.models import QuerySet
+from django.db.models import Exists, OuterRef, QuerySet
 
 from scheduler.actions.inputs import save_files
 from scheduler.actions.submit import HELD
@@ -12,6 +12,7 @@ from scheduler.actions.workflows.review import held_back_by, waiting_for
 from scheduler.actions.workflows.taking import Taken, Taker
 from scheduler.models import State, Step, Task, TaskInput
 from scheduler.models.passes import FETCH, wake
+from scheduler.models.prepared import selecting
 from scheduler.models.rows import insert_rows, update_rows
 from scheduler.models.steps import HELD_BACK
 from scheduler.models.transitions import moving
@@ -23,19 +24,28 @@ Gate = tuple[str, str]  # a reason code and its words; both are empty if the tas
 Prepared = Mapping[int, Taken | Refused]
 
 
+@selecting
 def stirred(gathering: bool) -> QuerySet[Task]:
     """Gathering takes long, so those tasks are prepared outside the write lock."""
-    tasks = Task.objects.filter(stirred=True, step__stirred=False, step__gathers=gathering)
-    return tasks.defer("metadata", "tags", "outputs").order_by("id")
+    ready = Step.objects.filter(pk=OuterRef("step"), stirred=False, gathers=gathering)
+    tasks = Task.objects.filter(Exists(ready), stirred=True)
+    return tasks.defer("metadata", "tags", "outputs").order_by("id")[:MOST_TASKS]
+
+
+_steps = selecting(
+    lambda ids: Step.objects.filter(pk__in=ids).select_related("workflow__owner").defer("axes")
+)
+_unfetched = selecting(
+    lambda ids: TaskInput.objects.filter(task__in=ids, file=None).values_list("task", flat=True)
+)
 
 
 def gates(tasks: Sequence[Task]) -> dict[int, Gate]:
     """It also loads their steps."""
-    rows = Step.objects.select_related("workflow__owner").defer("axes")
-    steps = rows.in_bulk({task.step_id for task in tasks})
+    steps = {step.pk: step for step in _steps({task.step_id for task in tasks})}
     found, pairs = {}, defaultdict(list)
     for task in tasks:
-        step = task.step = steps[task.step_id]
+        step = task.step = steps[task.step_id or 0]
         found[task.pk] = step.gate_code, step.gate_reason
         if step.paired and not step.gate_code:
             pairs[step].append(task)
@@ -112,8 +122,7 @@ def release(tasks: Sequence[Task], found: Mapping[int, Gate], prepared: Prepared
 
 
 def _await_downloads(tasks: Sequence[Task]) -> None:
-    unfetched = TaskInput.objects.filter(task__in=[task.pk for task in tasks], file=None)
-    if fetching := set(unfetched.values_list("task", flat=True)):
+    if fetching := set(_unfetched([task.pk for task in tasks])):
         for task in tasks:
             task.ready_at = None if task.pk in fetching else task.ready_at
         wake(FETCH)

@@ -6,7 +6,7 @@ from collections.abc import Collection
 from django.db.models import F
 
 from scheduler.models import Link, Standing, State, Step, Task, Workflow
-from scheduler.models.passes import FLOW, wake
+from scheduler.models.passes import PLAN, wake
 from scheduler.models.steps import HELD_BACK, WAITING
 
 _CHUNK = 10_000
@@ -40,7 +40,7 @@ def reopen(step_ids: Collection[int]) -> None:
     outrun = {step.workflow_id for step in own if not step.final}
     Step.objects.filter(workflow__in=outrun, final=True).update(again=True)
     Workflow.objects.filter(pk__in=workflows).update(cancelled=False, rounds=F("rounds") + 1)
-    wake(FLOW)
+    wake(PLAN)
 
 
 def _chunks(ids: Collection[int]) -> list[list[int]]:

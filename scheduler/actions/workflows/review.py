@@ -1,15 +1,15 @@
 """Works out where stirred steps stand, and whose turn has come."""
 
 from collections.abc import Sequence
-from functools import cache
 from typing import Any
 
-from django.db.models import Exists, F, OuterRef, Q, Subquery
+from django.db.models import Exists, F, OuterRef, Q, QuerySet, Subquery
 
 from scheduler.models import Link, Standing, State, Step, Task
 from scheduler.models.passes import EXPAND, wake
+from scheduler.models.prepared import selecting, updating
 from scheduler.models.rows import update_rows
-from scheduler.models.steps import HELD_BACK, WAITING
+from scheduler.models.steps import HELD_BACK, WAITING, stir_followers
 from scheduler.models.tasks import MOVING
 from scheduler.models.transitions import moving
 
@@ -26,9 +26,13 @@ def held_back_by(name: str, state: str) -> str:
     return f"Held back because {name!r} {what}. Retry that to go on."
 
 
-@cache
-def _stirred_steps() -> tuple[str, Any]:
-    """Building this query takes ten times as long as running it."""
+_stir_tasks = updating(
+    lambda steps: (Task.objects.filter(step__in=steps, state=State.DEFINED), {"stirred": True})
+)
+
+
+@selecting
+def _stirred_steps() -> QuerySet[Step, Any]:
     # A paired step waits for its source as a whole only until that has made its tasks.
     made = Q(step__paired=True, after=F("step__source"), after__size=F("after__made"))
     links = Link.objects.filter(step=OuterRef("pk"))
@@ -45,12 +49,12 @@ def _stirred_steps() -> tuple[str, Any]:
         holding=Exists(held),
         failed=Exists(tasks.filter(state=State.FAILED)),
         dropped=Exists(tasks.filter(state=State.CANCELLED)),
-    )[:MOST_STEPS].query.sql_with_params()
+    )[:MOST_STEPS]
 
 
 def review() -> list[Step]:
     """One wave: a step whose standing changes stirs those after it. Call it inside `writing`."""
-    steps: list[Any] = list(Step.objects.raw(*_stirred_steps()))
+    steps: list[Any] = _stirred_steps()
     regated, changed = [], []
     for step in steps:
         gate, before = _gate(step), (step.standing, step.verdict)
@@ -68,10 +72,9 @@ def review() -> list[Step]:
             changed.append(step.pk)
     update_rows(steps, _SAVED)
     if regated:
-        Task.objects.filter(step__in=regated, state=State.DEFINED).update(stirred=True)
+        _stir_tasks(regated)
     if changed:
-        followers = Link.objects.filter(after__in=changed).values("step")
-        Step.objects.filter(pk__in=followers).update(stirred=True)
+        stir_followers(changed)
     if _has_slow_work(steps):
         wake(EXPAND)
     return steps

@@ -14,7 +14,7 @@ from scheduler.actions.workflows.review import waiting_for
 from scheduler.actions.workflows.sweeping import Sweeper, too_many
 from scheduler.catalog.package import Package
 from scheduler.models import Event, Link, Step, User, Workflow
-from scheduler.models.passes import FLOW, wake
+from scheduler.models.passes import PLAN, wake
 from scheduler.models.rows import insert_rows, update_rows
 from scheduler.models.writing import writing
 from scheduler.planning.site import Demand
@@ -161,5 +161,5 @@ class WorkflowSubmission:
             Event.objects.create(
                 kind="workflow", workflow=workflow, state="queued", at=submission.now
             )
-            wake(FLOW)
+            wake(PLAN)
         return workflow
