@@ -1,115 +1,25 @@
 """Catalog files in YAML, and the ones that ship with jobferry."""
 
-import re
-from collections.abc import Hashable
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-import yaml
-
+from jobferry import documents
+from jobferry.documents import MOST_BYTES as MOST_BYTES
+from jobferry.documents import dump as dump
 from scheduler.problems import check_storable, refuse
 
 BUNDLED = Path(__file__).parent / "bundled"
-MOST_BYTES = 16 << 20
-MOST_VALUES = 1_000_000  # after aliases are expanded
-
-
-_TAG = "tag:yaml.org,2002:"
-# What is typed without quotes is text, unless JSON would read it otherwise. By the older rules
-# of PyYAML, 010 is 8, 12:30 is 750, NO is false, and 1e-6 is text.
-_NOT_TEXT = {
-    "null": r"|~|null|Null|NULL",
-    "bool": r"true|True|TRUE|false|False|FALSE",
-    "int": r"0|-?[1-9][0-9]*",
-    "float": r"-?((0|[1-9][0-9]*)(\.[0-9]*|(?=[eE]))|\.[0-9]+)([eE][-+]?[0-9]+)?",
-    "merge": r"<<",
-}
-_WORDS = ("command", "commands", "arg", "args", "env", "value", "version")
-
-
-class _Loader(yaml.SafeLoader):
-    yaml_implicit_resolvers: dict[Any, Any] = {}
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
-        seen = set()
-        for key, value in node.value:
-            if not isinstance(key, yaml.ScalarNode):
-                _wrong(key, "put quotes around a template that starts with {{")
-            if key.value in seen:  # PyYAML would keep the last one in silence
-                _wrong(key, f"{key.value!r} is given twice")
-            seen.add(key.value)
-            key.tag = key.tag if key.value == "<<" else _TAG + "str"
-            if key.value in _WORDS:
-                is_env = key.value == "env" and isinstance(value, yaml.MappingNode)
-                _keep_spelling([each for _, each in value.value] if is_env else [value])
-        return super().construct_mapping(node, deep)
-
-
-def _wrong(node: yaml.Node, problem: str) -> None:
-    raise yaml.MarkedYAMLError(problem=problem, problem_mark=node.start_mark)
-
-
-def _keep_spelling(nodes: list[yaml.Node], depth: int = 0) -> None:
-    """As a version or an argument, 6.10 is not 6.1, and True is not true."""
-    for node in nodes:
-        if node.tag in (_TAG + "float", _TAG + "bool"):
-            node.tag = _TAG + "str"
-        elif isinstance(node, yaml.SequenceNode) and depth < 2:
-            _keep_spelling(node.value, depth + 1)
-
-
-class _Dumper(yaml.SafeDumper):
-    def ignore_aliases(self, data: Any) -> bool:
-        return True
-
-    def represent_str(self, data: str) -> yaml.ScalarNode:
-        return self.represent_scalar("tag:yaml.org,2002:str", data, "|" if "\n" in data else None)
-
-
-_Dumper.add_representer(str, _Dumper.represent_str)
-for _kind, _pattern in _NOT_TEXT.items():
-    for _reader in (_Loader, _Dumper):
-        _reader.add_implicit_resolver(_TAG + _kind, re.compile(f"(?:{_pattern})$"), None)
+_VERBATIM = ("command", "commands", "arg", "args", "env", "value", "version")
 
 
 def load(source: str | bytes) -> Any:
-    if len(source) > MOST_BYTES:
-        raise refuse("", f"A catalog file has at most {MOST_BYTES >> 20} MB.")
     try:
-        data = yaml.load(source, _Loader)
-    except yaml.MarkedYAMLError as error:
-        line = f"line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise refuse(line, f"This is not valid YAML: {error.problem}.") from None
-    except (yaml.YAMLError, RecursionError, ValueError) as error:
-        raise refuse("", f"This is not valid YAML: {error}") from None
-    _check_values(data)
+        data = documents.load(source, "catalog file", _VERBATIM)
+    except documents.BadDocument as error:
+        raise refuse(error.where, str(error)) from None
     check_storable(data)
     return data
-
-
-def _check_values(data: Any) -> None:
-    pending = [data]
-    for _ in range(MOST_VALUES):
-        if not pending:
-            return
-        value = pending.pop()
-        if isinstance(value, dict | list):
-            pending += value.values() if isinstance(value, dict) else value
-        elif not isinstance(value, str | int | float | None):
-            raise refuse("", f"Use text, numbers, lists and mappings, not {type(value).__name__}.")
-    raise refuse("", f"A catalog file has at most {MOST_VALUES:,} values.")
-
-
-def dump(data: Any) -> str:
-    return yaml.dump(
-        data,
-        Dumper=_Dumper,
-        sort_keys=False,
-        allow_unicode=True,
-        default_flow_style=None,
-        width=100,
-    )
 
 
 @cache
