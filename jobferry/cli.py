@@ -1,12 +1,31 @@
 """The `jobferry` command. Only the server's own commands load Django."""
 
+import io
 import os
 import sys
-from pathlib import Path
-from typing import Annotated
+from collections.abc import Callable
 
 import typer
 
+from jobferry.commands import login, looking, steering, submitting, waiting
+from jobferry.commands.exits import Exit, with_exit_code
+
+CLIENT_COMMANDS: list[Callable[..., Exit | None]] = [
+    login.login,
+    submitting.run,
+    submitting.submit,
+    submitting.quote,
+    looking.ls,
+    looking.show,
+    looking.why,
+    looking.logs,
+    waiting.wait,
+    looking.get,
+    steering.cancel,
+    steering.retry,
+    steering.start,
+    steering.priority,
+]
 SERVER_COMMANDS = {
     "serve": "Migrate, then run the web server and the workers.",
     "worker": "Run the workers alone.",
@@ -19,47 +38,6 @@ SERVER_COMMANDS = {
 }
 _RENAMED = {"check": "checkresource"}  # Django has a `check` of its own
 
-app = typer.Typer(
-    help="Runs a lab's scientific packages on the machines that the lab has.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-)
-
-
-@app.command()
-def run(
-    package: str,
-    files: Annotated[
-        list[Path] | None,
-        typer.Argument(exists=True, dir_okay=False, help="They fill the input slots in order."),
-    ] = None,
-    param: Annotated[list[str] | None, typer.Option("--param", "-p", metavar="KEY=VALUE")] = None,
-    method: str | None = None,
-    name: str | None = None,
-    cores: Annotated[int | None, typer.Option(help="Left out: by the pack limits.")] = None,
-    memory_mb: int | None = None,
-    wall_time: Annotated[float | None, typer.Option(help="In seconds.")] = None,
-    resource: str | None = None,
-) -> None:
-    """Run a package, wait, and print its results. Exits 0 only if the task completed."""
-    from jobferry import run as running
-    from jobferry.client import ClientError
-
-    fields: dict[str, object] = {
-        "method": method,
-        "name": name,
-        "cores": cores,
-        "resource": resource,
-    }
-    fields |= {"memory_mb": memory_mb, "wall_time": wall_time}
-    try:
-        completed = running.run(package, files or [], param or [], fields)
-    except ClientError as error:
-        print(error, file=sys.stderr)
-        raise typer.Exit(2) from None
-    raise typer.Exit(0 if completed else 1)
-
 
 def _on_the_server(context: typer.Context) -> None:
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "scheduler.config.settings")
@@ -69,10 +47,26 @@ def _on_the_server(context: typer.Context) -> None:
     execute_from_command_line(["jobferry", _RENAMED.get(name, name), *context.args])
 
 
-for _name, _help in SERVER_COMMANDS.items():
-    _pass_on = {"allow_extra_args": True, "ignore_unknown_options": True}
-    app.command(_name, help=_help, add_help_option=False, context_settings=_pass_on)(_on_the_server)
+def _app(asked: str) -> typer.Typer:
+    app = typer.Typer(pretty_exceptions_enable=False, no_args_is_help=True)
+    app.callback(help="Runs a lab's scientific packages on the machines that the lab has.")(
+        lambda: None
+    )
+    # Typer takes a while over each command's options, so it gets only the one that is asked for.
+    for command in [each for each in CLIENT_COMMANDS if each.__name__ == asked] or CLIENT_COMMANDS:
+        app.command()(with_exit_code(command))
+    for name, words in SERVER_COMMANDS.items():
+        app.command(
+            name,
+            help=words,
+            add_help_option=False,
+            context_settings={"allow_extra_args": True, "ignore_unknown_options": True},
+            rich_help_panel="On the server",
+        )(_on_the_server)
+    return app
 
 
 def main() -> None:
-    app(prog_name="jobferry")
+    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors == "strict":
+        sys.stdout.reconfigure(errors="backslashreplace")  # a name may not fit the locale
+    _app(sys.argv[1] if sys.argv[1:] else "")(prog_name="jobferry")

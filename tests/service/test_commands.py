@@ -6,7 +6,7 @@ import psutil
 import pytest
 import yaml
 
-from jobferry.run import typed_params
+from jobferry.commands.values import typed_params
 from tests.conftest import bench_catalog
 from tests.live import live_site, until
 
@@ -81,7 +81,7 @@ def test_users_and_tokens_are_refused_in_plain_words(site):
 
 
 def test_client_commands_start_without_django():
-    code = "import sys, jobferry.cli, jobferry.run; sys.exit('django' in sys.modules)"
+    code = "import sys, jobferry.cli; sys.exit('django' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 
