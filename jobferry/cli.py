@@ -3,14 +3,12 @@
 import io
 import os
 import sys
-from collections.abc import Callable
 
-import typer
+import click
 
 from jobferry.commands import login, looking, steering, submitting, waiting
-from jobferry.commands.exits import Exit, with_exit_code
 
-CLIENT_COMMANDS: list[Callable[..., Exit | None]] = [
+CLIENT_COMMANDS = [
     login.login,
     submitting.run,
     submitting.submit,
@@ -39,7 +37,25 @@ SERVER_COMMANDS = {
 _RENAMED = {"check": "checkresource"}  # Django has a `check` of its own
 
 
-def _on_the_server(context: typer.Context) -> None:
+class _Commands(click.Group):
+    def format_commands(self, context: click.Context, formatter: click.HelpFormatter) -> None:
+        clients = [(str(each.name), each.get_short_help_str(80)) for each in CLIENT_COMMANDS]
+        with formatter.section("Commands"):
+            formatter.write_dl(clients)
+        with formatter.section("On the server"):
+            formatter.write_dl(list(SERVER_COMMANDS.items()))
+
+
+@click.group(cls=_Commands, commands=CLIENT_COMMANDS, context_settings={"max_content_width": 100})
+def app() -> None:
+    """Runs a lab's scientific packages on the machines that the lab has.
+
+    WORK is a task as 123, a workflow as w12, or a name.
+    """
+
+
+@click.pass_context
+def _on_the_server(context: click.Context) -> None:
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "scheduler.config.settings")
     from django.core.management import execute_from_command_line
 
@@ -47,26 +63,12 @@ def _on_the_server(context: typer.Context) -> None:
     execute_from_command_line(["jobferry", _RENAMED.get(name, name), *context.args])
 
 
-def _app(asked: str) -> typer.Typer:
-    app = typer.Typer(pretty_exceptions_enable=False, no_args_is_help=True)
-    app.callback(help="Runs a lab's scientific packages on the machines that the lab has.")(
-        lambda: None
-    )
-    # Typer takes a while over each command's options, so it gets only the one that is asked for.
-    for command in [each for each in CLIENT_COMMANDS if each.__name__ == asked] or CLIENT_COMMANDS:
-        app.command()(with_exit_code(command))
-    for name, words in SERVER_COMMANDS.items():
-        app.command(
-            name,
-            help=words,
-            add_help_option=False,
-            context_settings={"allow_extra_args": True, "ignore_unknown_options": True},
-            rich_help_panel="On the server",
-        )(_on_the_server)
-    return app
+for _name, _help in SERVER_COMMANDS.items():
+    _pass_on = {"allow_extra_args": True, "ignore_unknown_options": True}
+    app.command(_name, help=_help, add_help_option=False, context_settings=_pass_on)(_on_the_server)
 
 
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors == "strict":
         sys.stdout.reconfigure(errors="backslashreplace")  # a name may not fit the locale
-    _app(sys.argv[1] if sys.argv[1:] else "")(prog_name="jobferry")
+    app(prog_name="jobferry")

@@ -13,7 +13,7 @@ from typing import Any, Literal, TypeVar, overload
 from urllib.parse import quote
 
 from jobferry import logins, logs
-from jobferry.connection import Connection, Json
+from jobferry.connection import Connection, Json, given
 from jobferry.errors import ClientError, TimedOut, Unreachable
 from jobferry.saving import whole_file
 from jobferry.steering import steer
@@ -98,7 +98,7 @@ class Client:
         **task: Any,
     ) -> Workflow:
         """Submit a sweep over values or files. Other keywords are fields of each task."""
-        sweep = _given(task={"package": package, **task}, over=over, zip=zip, table=table)
+        sweep = given(task={"package": package, **task}, over=over, zip=zip, table=table)
         work = self.submit(name=name, sweep=sweep, final=final, again=again, progress=progress)
         assert isinstance(work, Workflow)
         return work
@@ -119,7 +119,7 @@ class Client:
 
             path = Path(request).expanduser()
             base, request = path.parent, {"name": path.stem} | parse(path.read_bytes(), str(path))
-        body = {**(request or {}), **_given(**fields)}
+        body = {**(request or {}), **given(**fields)}
         return with_uploads(self._http, body, base, cache(self.package), progress)
 
     @overload
@@ -337,7 +337,7 @@ class Client:
         numbers: Numbers | None = None,
     ) -> Task | Workflow:
         """Start what waits for a person, with changes to its parameters."""
-        return self._steer(work, "start", step, numbers, **_given(params=params or None))
+        return self._steer(work, "start", step, numbers, **given(params=params or None))
 
     def priority(
         self, work: Ref, priority: Literal["low", "normal", "high", "urgent"]
@@ -354,14 +354,10 @@ class Client:
         return self.get(work.ref)
 
 
-def _given(**fields: Any) -> Json:
-    return {name: value for name, value in fields.items() if value is not None}
-
-
 def _part(work: Work, step: str | None, numbers: Numbers | None) -> Json:
     if isinstance(numbers, Iterable) and not isinstance(numbers, str):
         numbers = ",".join(map(str, numbers))
-    part = _given(step=step, numbers=None if numbers is None else str(numbers))
+    part = given(step=step, numbers=None if numbers is None else str(numbers))
     if any(not value.strip() for value in part.values()):  # the server might take it for all
         raise ClientError("The step or the numbers are empty, so no task is chosen.")
     if part and isinstance(work, Task):

@@ -208,9 +208,12 @@ class Connection:
         return ClientError("\n".join(lines), status, errors)
 
 
+def given(**fields: Any) -> Json:
+    return {name: value for name, value in fields.items() if value is not None}
+
+
 def with_query(path: str, query: Mapping[str, Any]) -> str:
-    given = {key: value for key, value in query.items() if value is not None}
-    return f"{path}?{urlencode(given, errors='replace')}" if given else path
+    return f"{path}?{urlencode(given(**query), errors='replace')}".removesuffix("?")
 
 
 def _line(error: Json) -> str:

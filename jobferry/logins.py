@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from typer import get_app_dir
+from click import get_app_dir
 
 from jobferry.errors import ClientError
 from jobferry.saving import whole_file

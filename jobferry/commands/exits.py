@@ -7,8 +7,6 @@ from enum import IntEnum
 from functools import wraps
 from typing import ParamSpec
 
-import typer
-
 from jobferry.commands.terminal import note, out_json
 from jobferry.errors import ClientError, TimedOut
 from jobferry.work import Work
@@ -40,7 +38,7 @@ def with_exit_code(command: Callable[P, Exit | None]) -> Callable[P, None]:
             for stream in (sys.stdout, sys.stderr):  # Python would flush them again, and complain
                 os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
             code = Exit.CLOSED_PIPE
-        raise typer.Exit(int(code))
+        sys.exit(int(code))
 
     return guarded
 

@@ -3,22 +3,23 @@
 import os
 import sys
 from getpass import getpass
-from typing import Annotated
 
-from typer import Argument
+import click
 
 from jobferry import logins
 from jobferry.client import Client
-from jobferry.commands.options import AsJson
+from jobferry.commands.options import command
 from jobferry.commands.terminal import note, one_line, out, out_json
 from jobferry.errors import ClientError
 
 
-def login(
-    url: Annotated[str | None, Argument(help="Left out: the server in use now.")] = None,
-    as_json: AsJson = False,
-) -> None:
-    """Store a server's address and a token, which is asked for or read from stdin."""
+@command
+@click.argument("url", required=False)
+def login(url: str | None, as_json: bool) -> None:
+    """Store a server's address and your token.
+
+    The token is asked for, or read from stdin.
+    """
     url = logins.choose_url(url)
     try:
         token = (

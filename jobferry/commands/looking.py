@@ -4,25 +4,31 @@ import codecs
 import os
 import sys
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Literal
 
-from typer import Argument, Option
+import click
 
-from jobferry.commands import progress, reports
-from jobferry.commands.options import WORK, AsJson, Number, Numbers, StepName, WorkName, connect
+from jobferry.commands import options, progress, reports
+from jobferry.commands.options import command, connect
 from jobferry.commands.terminal import harmless, note, one_line, out, out_json, out_table
 from jobferry.errors import ClientError
 from jobferry.work import Work
 
 
+@command
+@click.argument("work", required=False, shell_complete=options.recent)
+@click.option("--state", help="One, or several with commas.")
+@options.some_tasks
+@click.option("--limit", type=click.IntRange(0), default=20, help="The newest so many; 0 for all.")
+@click.option("--all", "everyone", is_flag=True, help="Also what you may see of others' work.")
 def ls(
-    work: Annotated[str | None, WORK] = None,
-    state: Annotated[str | None, Option(help="One, or several with commas.")] = None,
-    step: StepName = None,
-    numbers: Numbers = None,
-    limit: Annotated[int, Option(min=0, help="The newest so many; 0 for all.")] = 20,
-    everyone: Annotated[bool, Option("--all", help="Others' too, where you may see it.")] = False,
-    as_json: AsJson = False,
+    work: str | None,
+    state: str | None,
+    step: str | None,
+    numbers: str | None,
+    limit: int,
+    everyone: bool,
+    as_json: bool,
 ) -> None:
     """List your workflows and tasks, or the tasks of one workflow."""
     client, asked = connect(), limit + 1 if limit else None
@@ -45,9 +51,10 @@ def ls(
         note(f"These are the newest {limit}. --limit 0 lists all.")
 
 
-def show(
-    work: WorkName, step: StepName = None, number: Number = None, as_json: AsJson = False
-) -> None:
+@command
+@options.work
+@options.one_task
+def show(work: str, step: str | None, number: int | None, as_json: bool) -> None:
     """Show a task with its attempts and results, or a workflow with its steps."""
     client = connect()
     found: Work = (
@@ -59,9 +66,10 @@ def show(
         reports.out_details(found)
 
 
-def why(
-    work: WorkName, step: StepName = None, number: Number = None, as_json: AsJson = False
-) -> None:
+@command
+@options.work
+@options.one_task
+def why(work: str, step: str | None, number: int | None, as_json: bool) -> None:
     """Say why work waits, or why it did not complete."""
     answer = connect().why(work, step=step, number=number)
     if as_json:
@@ -72,14 +80,20 @@ def why(
         out_table((part, "why"), ((e[part], e["reason"]) for e in answer.get(f"{part}s", [])))
 
 
+@command
+@options.work
+@click.option("--follow", "-f", is_flag=True, help="Go on until the task ends.")
+@click.option("--stderr", is_flag=True, help="Its stderr instead.")
+@options.one_task
+@click.option("--attempt", type=click.IntRange(1), help="Left out: the latest.")
 def logs(
-    work: WorkName,
-    follow: Annotated[bool, Option("--follow", "-f", help="Go on until the task ends.")] = False,
-    stderr: Annotated[bool, Option("--stderr", help="Its stderr instead.")] = False,
-    step: StepName = None,
-    number: Number = None,
-    attempt: Annotated[int | None, Option(min=1, help="Left out: the latest.")] = None,
-    as_json: AsJson = False,
+    work: str,
+    follow: bool,
+    stderr: bool,
+    step: str | None,
+    number: int | None,
+    attempt: int | None,
+    as_json: bool,
 ) -> None:
     """Print a task's stdout."""
     stream: Literal["stdout", "stderr"] = "stderr" if stderr else "stdout"
@@ -97,14 +111,15 @@ def logs(
             print("\r".join(map(harmless, text.split("\r"))), end="", flush=True)
 
 
+@command
+@options.work
+@click.argument("patterns", nargs=-1)
+@click.option("--to", "-o", type=options.PATH, help="The folder. Left out: jobferry-ID.")
+@click.option(
+    "--table", type=options.PATH, help="Write the results to a .csv, .xlsx or .json file."
+)
 def get(
-    work: WorkName,
-    patterns: Annotated[list[str] | None, Argument(help="Only files that fit.")] = None,
-    to: Annotated[Path | None, Option("--to", "-o", help="Left out: jobferry-ID.")] = None,
-    table: Annotated[
-        Path | None, Option(help="Write the results to this .csv, .xlsx or .json file.")
-    ] = None,
-    as_json: AsJson = False,
+    work: str, patterns: tuple[str, ...], to: Path | None, table: Path | None, as_json: bool
 ) -> None:
     """Download logs and files, or the table of results."""
     client, paths = connect(), []
@@ -113,7 +128,7 @@ def get(
         paths.append(client.save_table(found, table))
     if patterns or to or not table:
         with progress.transferring("Downloading") as show:
-            paths += client.download(found, to, only=patterns or (), progress=show)
+            paths += client.download(found, to, only=patterns, progress=show)
     if as_json:
         out_json({"files": [os.fspath(path) for path in paths]})
     else:

@@ -1,20 +1,43 @@
 """What several commands take."""
 
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated
+from typing import Any
 
-from typer import Argument, Option
+import click
+from click.shell_completion import CompletionItem
 
 from jobferry.client import Client
+from jobferry.commands.exits import Exit, with_exit_code
 from jobferry.commands.terminal import note, one_line
 from jobferry.errors import ClientError
+
+Function = Callable[..., Any]
+
+
+def command(function: Callable[..., Exit | None]) -> click.Command:
+    """Each takes --json, and ends with one of our exit codes."""
+    made = click.command()(with_exit_code(function))
+    made.params.append(
+        click.Option(["--json", "as_json"], is_flag=True, help="Only JSON on stdout.")
+    )
+    return made
+
+
+def together(*options: Callable[[Function], Function]) -> Callable[[Function], Function]:
+    def add(function: Function) -> Function:
+        for option in reversed(options):
+            function = option(function)
+        return function
+
+    return add
 
 
 def connect() -> Client:
     return Client(notify=note)
 
 
-def _recent(incomplete: str) -> list[tuple[str, str]]:
+def recent(context: click.Context, parameter: click.Parameter, typed: str) -> list[CompletionItem]:
     try:
         found = Client(patience=0).ls(limit=50)
     except ClientError:
@@ -23,22 +46,23 @@ def _recent(incomplete: str) -> list[tuple[str, str]]:
     # Bash would split any other name, and might expand it.
     plain = [work for work in found if work.name.replace("-", "_").isidentifier()]
     words |= {work.name: f"{work.ref} {work.state}" for work in reversed(plain)}
-    return [(word, about) for word, about in words.items() if word.startswith(incomplete)]
+    return [CompletionItem(word, help=words[word]) for word in words if word.startswith(typed)]
 
 
-WORK = Argument(help="A task as 123, a workflow as w12, or a name.", autocompletion=_recent)
-WorkName = Annotated[str, WORK]
-AsJson = Annotated[bool, Option("--json", help="Print only JSON on stdout.")]
-StepName = Annotated[str | None, Option(help="A step of the workflow.")]
-Number = Annotated[int | None, Option("--number", "-n", min=1, help="A task's number in its step.")]
-Numbers = Annotated[str | None, Option("--numbers", "-n", help="Tasks by number, such as 3,7-9.")]
-Params = Annotated[
-    list[str] | None, Option("--param", "-p", metavar="KEY=VALUE", help="A parameter.")
-]
-Files = Annotated[list[Path] | None, Argument(help="They fill the input slots in order.")]
-Cores = Annotated[int | None, Option(help="Left out: by the pack limits.")]
-WallTime = Annotated[float | None, Option(help="In seconds.")]
-Timeout = Annotated[float | None, Option(min=0, help="Stop waiting after this many seconds.")]
-Detach = Annotated[bool, Option("--detach", "-d", help="Print its id, and do not wait.")]
-Again = Annotated[bool, Option("--again", help="Submit anew, though the name is taken.")]
-Name = Annotated[str | None, Option(help="The same command with this name attaches to the work.")]
+PATH = click.Path(path_type=Path, readable=False)  # our own errors also come as JSON
+PRIORITY = click.Choice(["low", "normal", "high", "urgent"], case_sensitive=False)
+
+work = click.argument("work", shell_complete=recent)
+_step = click.option("--step", metavar="NAME", help="A step of the workflow.")
+one_task = together(
+    _step, click.option("--number", "-n", type=click.IntRange(1), help="A task of that step.")
+)
+some_tasks = together(
+    _step, click.option("--numbers", "-n", metavar="RANGE", help="Tasks by number, such as 3,7-9.")
+)
+params = click.option(
+    "--param", "-p", "pairs", multiple=True, metavar="KEY=VALUE", help="A parameter."
+)
+timeout = click.option(
+    "--timeout", type=click.FloatRange(0), metavar="SECONDS", help="Then stop waiting."
+)

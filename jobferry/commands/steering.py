@@ -1,11 +1,11 @@
 """`jobferry cancel`, `retry`, `start` and `priority`."""
 
-from typing import Annotated, Literal
+from typing import Literal
 
-from typer import Option
+import click
 
-from jobferry.commands import reports
-from jobferry.commands.options import AsJson, Numbers, Params, StepName, WorkName, connect
+from jobferry.commands import options, reports
+from jobferry.commands.options import command, connect
 from jobferry.commands.terminal import out, out_json
 from jobferry.commands.values import typed_params
 from jobferry.connection import Json
@@ -19,30 +19,32 @@ def _report(work: Work, as_json: bool) -> None:
         out(reports.status_line(work))
 
 
-def cancel(
-    work: WorkName, step: StepName = None, numbers: Numbers = None, as_json: AsJson = False
-) -> None:
+@command
+@options.work
+@options.some_tasks
+def cancel(work: str, step: str | None, numbers: str | None, as_json: bool) -> None:
     """Cancel a task, a workflow or a part of one."""
     _report(connect().cancel(work, step=step, numbers=numbers), as_json)
 
 
-def retry(
-    work: WorkName,
-    step: StepName = None,
-    numbers: Numbers = None,
-    again: Annotated[bool, Option("--again", help="A task, though it has completed.")] = False,
-    as_json: AsJson = False,
-) -> None:
-    """Run failed and cancelled tasks again; with --step or --numbers, those even if completed."""
+@command
+@options.work
+@options.some_tasks
+@click.option("--again", is_flag=True, help="One task, though it has completed.")
+def retry(work: str, step: str | None, numbers: str | None, again: bool, as_json: bool) -> None:
+    """Run failed and cancelled tasks again.
+
+    With --step or --numbers, those tasks run again even if they have completed.
+    """
     _report(connect().retry(work, step=step, numbers=numbers, again=again), as_json)
 
 
+@command
+@options.work
+@options.params
+@options.some_tasks
 def start(
-    work: WorkName,
-    param: Params = None,
-    step: StepName = None,
-    numbers: Numbers = None,
-    as_json: AsJson = False,
+    work: str, pairs: tuple[str, ...], step: str | None, numbers: str | None, as_json: bool
 ) -> None:
     """Start what waits for a person, with changes to its parameters."""
     client = connect()
@@ -52,14 +54,15 @@ def start(
         packages = [each.package for each in reversed(held)]  # so that the earliest wins
     else:
         packages = [found.package]
-    for package in dict.fromkeys(packages) if param else ():
+    for package in dict.fromkeys(packages) if pairs else ():
         schemas |= client.package(package).get("params", {})
-    params = typed_params({"params": schemas}, param or [])
+    params = typed_params({"params": schemas}, pairs)
     _report(client.start(found, params, step=step, numbers=numbers), as_json)
 
 
-def priority(
-    work: WorkName, level: Literal["low", "normal", "high", "urgent"], as_json: AsJson = False
-) -> None:
+@command
+@options.work
+@click.argument("level", type=options.PRIORITY)
+def priority(work: str, level: Literal["low", "normal", "high", "urgent"], as_json: bool) -> None:
     """Change the priority of all that has not completed."""
     _report(connect().priority(work, level), as_json)

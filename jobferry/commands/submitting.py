@@ -1,138 +1,134 @@
 """`jobferry run`, `submit` and `quote`."""
 
 import sys
-from collections.abc import Iterable
-from functools import partial
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-from typer import Argument, Option
+import click
 
 from jobferry.client import Client
-from jobferry.commands import progress, reports
+from jobferry.commands import options, progress, reports
 from jobferry.commands.exits import Exit
-from jobferry.commands.options import (
-    Again,
-    AsJson,
-    Cores,
-    Detach,
-    Files,
-    Name,
-    Params,
-    Timeout,
-    WallTime,
-    connect,
-)
+from jobferry.commands.options import PATH, command, connect
 from jobferry.commands.terminal import note, out, out_json, out_table
 from jobferry.commands.values import typed_axes, typed_params
 from jobferry.commands.waiting import see_through
-from jobferry.connection import Json
+from jobferry.connection import Json, given
 from jobferry.errors import ClientError
 
-_Sweep = partial(Option, rich_help_panel="Sweeps")
+_a_task = options.together(
+    click.argument("package"),
+    click.argument("files", nargs=-1, type=PATH),
+    options.params,
+    click.option("--method"),
+    click.option("--cores", type=int, help="Left out: by the pack limits."),
+    click.option("--memory-mb", type=int),
+    click.option("--wall-time", type=float, metavar="SECONDS"),
+    click.option("--resource"),
+)
+_a_submission = options.together(
+    click.option("--name", help="The same command with this name attaches to the work."),
+    click.option("--again", is_flag=True, help="Submit anew, though the name is taken."),
+    click.option("--detach", "-d", is_flag=True, help="Print its id, and do not wait."),
+    options.timeout,
+)
 
 
+@command
+@_a_task
+@click.option("--retries", type=int)
+@click.option("--priority", type=options.PRIORITY)
+@click.option("--with", "beside", type=PATH, multiple=True, help="One more file or folder.")
+@click.option("--program", type=PATH, help="Your own executable, or a folder.")
+@click.option("--entry", metavar="FILE", help="The file to run in that folder.")
+@click.option("--each", is_flag=True, help="A task for each of the files.")
+@click.option(
+    "--over", multiple=True, metavar="KEY=VALUES", help="1-10 or a,b,c. Several are crossed."
+)
+@click.option("--zip", "zipped", multiple=True, metavar="KEY=VALUES", help="Several go in step.")
+@click.option("--table", type=PATH, help="A task for each row of a CSV or xlsx file.")
+@click.option("--label", multiple=True, metavar="COLUMN", help="One that is only for the results.")
+@click.option("--table-files", multiple=True, metavar="PATTERN", help="The files that cells name.")
+@_a_submission
 def run(
     package: str,
-    files: Files = None,
-    param: Params = None,
-    method: str | None = None,
-    name: Name = None,
-    cores: Cores = None,
-    memory_mb: int | None = None,
-    wall_time: WallTime = None,
-    resource: str | None = None,
-    retries: int | None = None,
-    priority: Annotated[str | None, Option(help="low, normal, high or urgent.")] = None,
-    program: Annotated[Path | None, Option(help="Your own executable, or a folder.")] = None,
-    entry: Annotated[str | None, Option(help="The file to run in that folder.")] = None,
-    beside: Annotated[
-        list[Path] | None, Option("--with", help="A file or folder to put beside the inputs.")
-    ] = None,
-    each: Annotated[bool, _Sweep("--each", help="A task for each of the files.")] = False,
-    over: Annotated[
-        list[str] | None,
-        _Sweep(metavar="KEY=VALUES", help="A range such as 1-10, or a,b,c. Several are crossed."),
-    ] = None,
-    zipped: Annotated[
-        list[str] | None, _Sweep("--zip", metavar="KEY=VALUES", help="Several go in step.")
-    ] = None,
-    table: Annotated[Path | None, _Sweep(help="A task for each row of a CSV or xlsx file.")] = None,
-    label: Annotated[
-        list[str] | None, _Sweep(help="A column that is only for the results.")
-    ] = None,
-    table_files: Annotated[
-        list[str] | None, _Sweep(metavar="PATTERN", help="The files that the table's cells name.")
-    ] = None,
-    again: Again = False,
-    detach: Detach = False,
-    timeout: Timeout = None,
-    as_json: AsJson = False,
+    files: Sequence[Path],
+    pairs: Sequence[str],
+    beside: Sequence[Path],
+    program: Path | None,
+    entry: str | None,
+    each: bool,
+    over: Sequence[str],
+    zipped: Sequence[str],
+    table: Path | None,
+    label: Sequence[str],
+    table_files: Sequence[str],
+    name: str | None,
+    again: bool,
+    detach: bool,
+    timeout: float | None,
+    as_json: bool,
+    **fields: Any,
 ) -> Exit:
-    """Run a package or a sweep, wait, and print the results. Exits 0 only if it completed."""
+    """Run a package or a sweep, wait, and print the results.
+
+    FILES fill the input slots in order. It exits 0 only if all completed.
+    """
     if entry and not program:
         raise ClientError("--entry goes with --program FOLDER.")
     if program and program.is_dir() and not entry:
         raise ClientError(f"{program} is a folder. Name the file in it to run with --entry.")
     if (label or table_files) and not table:
         raise ClientError("--label and --table-files go with --table.")
-    client, paths = connect(), files or []
+    client = connect()
     spec = client.package(package)
-    sweep: Json = {"over": typed_axes(spec, over or []), "zip": typed_axes(spec, zipped or [])}
+    sweep: Json = {"over": typed_axes(spec, over), "zip": typed_axes(spec, zipped)}
     swept = {key.casefold() for axes in sweep.values() for key in axes}
     slots = [slot for slot in spec.get("inputs", {}) if slot.casefold() not in swept]
     if each:
-        if not (paths and slots):
+        if not (files and slots):
             raise ClientError("--each needs files, and a package with an input for them.")
-        sweep["over"], paths = {slots.pop(0): paths} | sweep["over"], []
+        sweep["over"], files = {slots.pop(0): files} | sweep["over"], []
     if table:
-        sweep["table"] = _set(path=table, labels=label, files=table_files)
-    task = _task(spec, slots, paths, param or [], beside or []) | _set(
-        method=method,
-        cores=cores,
-        memory_mb=memory_mb,
-        wall_time=wall_time,
-        resource=resource,
-        retries=retries,
-        priority=priority,
-        program=program and _set(path=program, run=entry),
-    )
+        sweep["table"] = given(path=table, labels=label or None, files=table_files or None)
+    fields["program"] = program and given(path=program, run=entry)
+    task = _task(spec, slots, files, pairs, beside) | given(**fields)
     sweep = {key: value for key, value in sweep.items() if value}
     request = {"sweep": {"task": task, **sweep}} if sweep else task
     return _submit(client, request, name, again, detach, timeout, as_json)
 
 
-def _set(**fields: Any) -> Json:
-    return {name: value for name, value in fields.items() if value is not None}
-
-
 def _task(
-    spec: Json, slots: list[str], paths: list[Path], pairs: list[str], beside: Iterable[Path] = ()
+    spec: Json,
+    slots: list[str],
+    files: Sequence[Path],
+    pairs: Sequence[str],
+    beside: Sequence[Path] = (),
 ) -> Json:
     """Files fill the slots in order; any more go beside them."""
-    more = [*paths[len(slots) :], *beside]
+    more = [*files[len(slots) :], *beside]
     return {
         "package": spec["name"],
         "params": typed_params(spec, pairs),
-        "inputs": dict(zip(slots, paths, strict=False)),
+        "inputs": dict(zip(slots, files, strict=False)),
         "files": [path.absolute() for path in more],  # so that each goes by its bare name
     }
 
 
-def submit(
-    file: Annotated[Path, Argument(help="A task or a workflow in YAML or JSON; - for stdin.")],
-    name: Annotated[str | None, Option(help="Left out: the one in the file, or its stem.")] = None,
-    again: Again = False,
-    detach: Detach = False,
-    timeout: Timeout = None,
-    as_json: AsJson = False,
-) -> Exit:
-    """Submit a workflow file, wait, and print the results. Exits 0 only if it completed."""
+@command
+@click.argument("file", type=PATH)
+@_a_submission
+def submit(file: Path, **how: Any) -> Exit:
+    """Submit a workflow file, wait, and print the results.
+
+    FILE is YAML or JSON, or - for stdin. It exits 0 only if all completed.
+    """
     from jobferry.workflow_files import parse
 
     client = connect()
     request = parse(sys.stdin.buffer.read(), "stdin") if str(file) == "-" else file
-    return _submit(client, request, name, again, detach, timeout, as_json)
+    return _submit(client, request, **how)
 
 
 def _submit(
@@ -168,28 +164,15 @@ def _submit(
     return Exit.DONE
 
 
+@command
+@_a_task
 def quote(
-    package: str,
-    files: Files = None,
-    param: Params = None,
-    method: str | None = None,
-    cores: Cores = None,
-    memory_mb: int | None = None,
-    wall_time: WallTime = None,
-    resource: str | None = None,
-    as_json: AsJson = False,
+    package: str, files: Sequence[Path], pairs: Sequence[str], as_json: bool, **fields: Any
 ) -> Exit:
-    """Show where a task could run, on how many cores and for how long. Nothing is run."""
+    """Show where a task could run, and for how long."""
     client = connect()
     spec = client.package(package)
-    answer = client.quote(
-        _task(spec, list(spec.get("inputs", {})), files or [], param or []),
-        method=method,
-        cores=cores,
-        memory_mb=memory_mb,
-        wall_time=wall_time,
-        resource=resource,
-    )
+    answer = client.quote(_task(spec, list(spec.get("inputs", {})), files, pairs), **fields)
     if as_json:
         out_json(answer)
     else:

@@ -1,9 +1,9 @@
 """`jobferry wait`, which is also how `run` and `submit` end."""
 
 from jobferry.client import Client
-from jobferry.commands import progress, reports
+from jobferry.commands import options, progress, reports
 from jobferry.commands.exits import Exit, exit_of
-from jobferry.commands.options import AsJson, Timeout, WorkName, connect
+from jobferry.commands.options import command, connect
 from jobferry.commands.terminal import note, out, out_json
 from jobferry.errors import Unreachable
 from jobferry.work import Task, Work, Workflow
@@ -11,7 +11,10 @@ from jobferry.work import Task, Work, Workflow
 MOST_ROWS = 200  # that are printed unasked
 
 
-def wait(work: WorkName, timeout: Timeout = None, as_json: AsJson = False) -> Exit:
+@command
+@options.work
+@options.timeout
+def wait(work: str, timeout: float | None, as_json: bool) -> Exit:
     """Wait for work to end, and print its results. Exits 0 only if it completed."""
     client = connect()
     return see_through(client, client.get(work), timeout, as_json)
