@@ -16,7 +16,6 @@ from jobferry import logins, logs
 from jobferry.connection import Connection, Json, given
 from jobferry.errors import ClientError, TimedOut, Unreachable
 from jobferry.saving import whole_file
-from jobferry.steering import steer
 from jobferry.work import Row, Task, Work, Workflow
 
 Ref = Work | int | str
@@ -237,13 +236,13 @@ class Client:
     def results(self, work: Ref, *, step: str | None = None) -> list[Row]:
         """A row for each task, ended or not."""
         table = self.table(work)
-        rows = [Row.of(row, units=table["units"]) for row in table["results"]]
+        rows = [Row.of(row, units=table["units"][row["step"] or ""]) for row in table["results"]]
         if step is not None and not (rows := [row for row in rows if row.step == step]):
             raise ClientError(f"It has no task in a step {step!r}.", 404)
         return rows
 
     def table(self, work: Ref) -> Json:
-        """The results as REST gives them for a workflow: `{results, units}`."""
+        """The results as REST gives them for a workflow: `{results, units}`, with units by step."""
         work = self._known(work)
         if isinstance(work, Workflow):
             table: Json = self._http.get(f"{work.route}results/", slow=True)
@@ -252,7 +251,7 @@ class Client:
         same = ("step", "index", "name", "state", "reason", "package", "method", "params")
         row = {"task": work.id, **{key: task.get(key) for key in (*same, "results", "times")}}
         row["inputs"] = {slot: source["as"] for slot, source in task["inputs"].items()}
-        return {"results": [row], "units": task["units"]}
+        return {"results": [row], "units": {task["step"] or "": task["units"]}}
 
     def save_table(self, work: Ref, path: Location) -> Path:
         """Write the results in the format of the file's ending: .csv, .xlsx or .json."""
@@ -342,16 +341,14 @@ class Client:
     def priority(
         self, work: Ref, priority: Literal["low", "normal", "high", "urgent"]
     ) -> Task | Workflow:
-        work = self._known(work)
-        self._http.post(f"{work.route}priority/", {"priority": priority})
-        return self.get(work.ref)
+        return self._steer(work, "priority", None, None, priority=priority)
 
     def _steer(
         self, work: Ref, verb: str, step: str | None, numbers: Numbers | None, **more: Any
     ) -> Task | Workflow:
-        work = self.get(work)
-        steer(self._http, work, verb, _part(work, step, numbers), **more)
-        return self.get(work.ref)
+        work = self._known(work)
+        _, answer = self._http.post(f"{work.route}{verb}/", _part(work, step, numbers) | more)
+        return Task.of(answer) if isinstance(work, Task) else Workflow.of(answer)
 
 
 def _part(work: Work, step: str | None, numbers: Numbers | None) -> Json:

@@ -75,26 +75,14 @@ class Connection:
                 return
             query = dict(parse_qsl(urlsplit(page["next"]).query))
 
-    def post(
-        self, path: str, content: Any, took_effect: Callable[[], bool] = lambda: False
-    ) -> tuple[int, Any]:
-        """The status and the answer. All tries carry one key, which the server remembers.
-
-        After a lost answer, the call is sent again unless it `took_effect`.
-        """
+    def post(self, path: str, content: Any) -> tuple[int, Any]:
+        """The status and the answer. All tries carry one key, so the server acts only once."""
         body = content if isinstance(content, Body) else _json_body(content)
-        headers, lost = {"Idempotency-Key": os.urandom(16).hex()}, False
+        headers = {"Idempotency-Key": os.urandom(16).hex()}
 
         def once() -> tuple[int, Any]:
-            nonlocal lost
-            if lost and took_effect():
-                return 204, None
-            try:
-                response = self._open(path, SLOW_SECONDS, headers, body)
-                return response.status, self._json(response)
-            except _NoAnswer as silence:
-                lost |= silence.sent
-                raise
+            response = self._open(path, SLOW_SECONDS, headers, body)
+            return response.status, self._json(response)
 
         return self._repeat(once, changes=True)
 

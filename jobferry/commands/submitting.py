@@ -145,11 +145,6 @@ def _submit(
             work = client.submit(request, name=name, again=again, progress=show)
     except KeyboardInterrupt:
         raise KeyboardInterrupt("Interrupted. `jobferry ls` shows if it was submitted.") from None
-    except ClientError as error:
-        if error.status != 409:
-            raise
-        hint = "Nothing was submitted. Add --again to run it anew, or give another --name."
-        raise ClientError(f"{error}\n{hint}", error.status, error.errors) from None
     if work.attached:
         note(
             f"Attached to {work}, of {reports.moment(work.created_at)}. --again would run it anew."

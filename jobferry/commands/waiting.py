@@ -36,8 +36,9 @@ def see_through(client: Client, work: Work, timeout: float | None, as_json: bool
     if isinstance(work, Task):
         _note_edits(work)
     if as_json:
-        table = client.table(work) if isinstance(work, Workflow) else {}
-        out_json(reports.as_data(work) | table | {"attached": work.attached})
+        table = client.table(work) if isinstance(work, Workflow) else work.raw
+        results = {key: table[key] for key in ("results", "units")}
+        out_json(reports.as_data(work) | results | {"attached": work.attached})
     elif isinstance(work, Task):
         for line in reports.result_lines(work):
             out(line)
