@@ -64,6 +64,18 @@ class Client:
             raise
         return package
 
+    @overload
+    def submit(self, /, *, package: str, **fields: Any) -> Task: ...
+    @overload
+    def submit(
+        self,
+        request: Mapping[str, Any] | Location | None = None,
+        /,
+        *,
+        again: bool = False,
+        progress: Transferred = ...,
+        **fields: Any,
+    ) -> Task | Workflow: ...
     def submit(
         self,
         request: Mapping[str, Any] | Location | None = None,
@@ -234,7 +246,7 @@ class Client:
             time.sleep(min(0.02 + (time.monotonic() - began) / 20, 2, rest or 2))
 
     def results(self, work: Ref, *, step: str | None = None) -> list[Row]:
-        """A row for each task, ended or not."""
+        """A row for each task, ended or not, by step and number."""
         table = self.table(work)
         rows = [Row.of(row, units=table["units"][row["step"] or ""]) for row in table["results"]]
         if step is not None and not (rows := [row for row in rows if row.step == step]):
@@ -243,11 +255,13 @@ class Client:
 
     def table(self, work: Ref) -> Json:
         """The results as REST gives them for a workflow: `{results, units}`, with units by step."""
-        work = self._known(work)
+        work = self.get(work)
         if isinstance(work, Workflow):
             table: Json = self._http.get(f"{work.route}results/", slow=True)
+            order = {step.name: place for place, step in enumerate(work.steps)}
+            table["results"].sort(key=lambda row: (order[row["step"]], row["index"] or 0))
             return table
-        task = self.get(work).raw
+        task = work.raw
         same = ("step", "index", "name", "state", "reason", "package", "method", "params")
         row = {"task": work.id, **{key: task.get(key) for key in (*same, "results", "times")}}
         row["inputs"] = {slot: source["as"] for slot, source in task["inputs"].items()}

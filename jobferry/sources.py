@@ -25,7 +25,10 @@ def with_uploads(
     """A copy of the request with `{file: ID}` for each path. None is sent until all are found."""
     with tempfile.TemporaryDirectory(prefix="jobferry-") as scratch:
         walk = _Walk(base, Path(scratch), package)
-        body: Json = walk.step(request)
+        try:
+            body: Json = walk.step(request)
+        except RecursionError:
+            raise ClientError("This is nested too deeply.") from None
         ids = upload(connection, [source["file"] for source in walk.local], progress)
     for source in walk.local:
         source["file"] = ids[source["file"]]
@@ -34,7 +37,7 @@ def with_uploads(
 
 def _split(source: Any) -> tuple[Path | None, Json]:
     """Its local path, if it has one, and its other fields."""
-    if isinstance(source, str | os.PathLike):
+    if isinstance(source, str | os.PathLike) and source != "":  # which would mean the whole folder
         return Path(os.path.expanduser(source)), {}
     if isinstance(source, Mapping) and "task" not in source:
         if isinstance(source.get("path"), str | os.PathLike):

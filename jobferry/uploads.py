@@ -48,6 +48,8 @@ def upload(
 
 
 def _key(path: Path) -> Key:
+    if path.name != path.name.encode(errors="replace").decode():
+        raise ClientError(f"The name of {path} is not UTF-8. Rename the file.")
     with path.open("rb") as file:
         return path.name, hashlib.file_digest(file, "sha256").hexdigest()
 
@@ -67,7 +69,7 @@ def _changed(path: Path) -> ClientError:
 
 def _multipart(path: Path, size: int, count: Callable[[int], None]) -> Body:
     boundary = os.urandom(16).hex()
-    field = f"name=file; filename*=UTF-8''{quote(os.fsencode(path.name))}"
+    field = f"name=file; filename*=UTF-8''{quote(path.name)}"
     head = f"--{boundary}\r\nContent-Disposition: form-data; {field}\r\n\r\n".encode()
     tail = f"\r\n--{boundary}--\r\n".encode()
 

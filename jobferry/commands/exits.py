@@ -20,6 +20,7 @@ class Exit(IntEnum):
     REFUSED = 2
     BLOCKED = 3
     TIMED_OUT = 4
+    OUR_FAULT = 5
     INTERRUPTED = 130
     CLOSED_PIPE = 141
 
@@ -57,6 +58,9 @@ def _run(command: Callable[[], Exit | None], as_json: bool) -> Exit:
     except OSError as fault:
         words = f"{fault.filename}: {fault.strerror}." if fault.filename else str(fault)
         code, error = Exit.REFUSED, ClientError(words)
+    except Exception as fault:  # Python's own exit code would say that the work failed
+        sys.excepthook(type(fault), fault, fault.__traceback__)
+        code, error = Exit.OUR_FAULT, ClientError("This is a fault in jobferry. Please report it.")
     note(error)
     if as_json:
         out_json({"error": str(error), "status": error.status or None, "errors": error.errors})

@@ -4,7 +4,7 @@ import os
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from jobferry.client import Transferred
@@ -40,16 +40,9 @@ def transferring(title: str) -> Iterator[Transferred]:
         return
     from rich.progress import DownloadColumn, TransferSpeedColumn
 
-    with ExitStack() as stack:
-        bars = _bars(DownloadColumn(), TransferSpeedColumn())
-        bar = bars.add_task(title, total=None)
-
-        def show(done: int, total: int | None) -> None:
-            bars.update(bar, completed=done, total=total)
-            if not bars.live.is_started:
-                stack.enter_context(bars)
-
-        yield show
+    with _bars(DownloadColumn(), TransferSpeedColumn()) as bars:
+        bar = bars.add_task(title, total=None, visible=False)
+        yield lambda done, total: bars.update(bar, completed=done, total=total, visible=True)
 
 
 @contextmanager

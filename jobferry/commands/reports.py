@@ -72,9 +72,11 @@ def out_results(rows: Sequence[Row]) -> None:
     for count, (step, own) in enumerate(telling.items()):
         if len(steps) > 1:
             out(f"\n{one_line(step)}:" if count else f"{one_line(step)}:")
-        given = [{"from": row.raw.get("from"), **row.inputs, **row.params} for row in own]
+        given = [{**row.inputs, **row.params} for row in own]
         keys = dict.fromkeys(key for each in given for key in each)
         varied = [key for key in keys if any(each.get(key) != given[0].get(key) for each in given)]
+        if not varied and len(own) > 1:
+            given, varied = [{"name": row.name} for row in own], ["name"]
         results = list(dict.fromkeys(name for row in own for name in row.results))
         titles = [f"{n} ({unit})" if (unit := own[0].units.get(n)) else n for n in results]
         troubled = not all(row.state == "completed" for row in own)

@@ -6,7 +6,7 @@ import click
 
 from jobferry.commands import options, reports
 from jobferry.commands.options import command, connect
-from jobferry.commands.terminal import out, out_json
+from jobferry.commands.terminal import note, out, out_json
 from jobferry.commands.values import typed_params
 from jobferry.connection import Json
 from jobferry.work import Work, Workflow
@@ -24,7 +24,10 @@ def _report(work: Work, as_json: bool) -> None:
 @options.some_tasks
 def cancel(work: str, step: str | None, numbers: str | None, as_json: bool) -> None:
     """Cancel a task, a workflow or a part of one."""
-    _report(connect().cancel(work, step=step, numbers=numbers), as_json)
+    found = connect().cancel(work, step=step, numbers=numbers)
+    _report(found, as_json)
+    if isinstance(found, Workflow) and not found.ended and step is None and numbers is None:
+        note("Its last tasks end once their resources have stopped them.")
 
 
 @command

@@ -64,10 +64,12 @@ def _advice(work: Work) -> list[str]:
     if isinstance(work, Workflow):
         stopped = ",".join(state for state in ("failed", "cancelled") if work.counts.get(state))
         if stopped:
-            lines.append(f"To see what did not complete: jobferry ls {ref} --state {stopped}")
-            lines.append(f"To run that again: jobferry retry {ref}")
-        if work.blocked:
-            lines.append(f"To start a step that waits for you: jobferry start {ref} [-p KEY=VALUE]")
+            lines.append(f"To list what did not complete: jobferry ls {ref} --state {stopped}")
+        manual = work.blocked and "waits for a person" in work.reason
+        if stopped or not (work.completed or manual):
+            lines.append(f"To run again what did not complete: jobferry retry {ref}")
+        if manual:
+            lines.append(f"To start it: jobferry start {ref} [-p KEY=VALUE]")
     elif isinstance(work, Task):
         if work.state == "failed" and work.attempts:
             lines.append(f"To see what it wrote: jobferry logs {ref} [--stderr]")

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from jobferry import Client, ClientError, Task, TimedOut, Unreachable, Workflow
-from tests.client.proxy import answer_with, break_off, lose_answer, lose_request, proxy_to
+from tests.client.proxy import answer_with, break_off, lose_answer, lose_request, pass_on, proxy_to
 from tests.conftest import sh
 from tests.live import free_port, until
 
@@ -102,6 +102,13 @@ def test_a_wait_that_times_out_leaves_the_work_running(client, gate):
     assert client.wait(task).completed
 
 
+def test_a_timeout_holds_though_the_server_is_silent(client, proxy):
+    task = client.submit(sh(launch="manual"))
+    proxy.once(f"GET {task.route}", lose_request)
+    with pytest.raises(TimedOut, match="No answer"):
+        client.wait(task, timeout=0)
+
+
 def test_an_empty_choice_of_numbers_is_not_taken_for_all(client):
     sweep = client.map("sh", {"n": "1-2"}, params=ECHO, launch="manual")
     with pytest.raises(ClientError, match="no task is chosen"):
@@ -113,7 +120,7 @@ def test_lost_answers_to_an_upload_and_a_submission_make_one_task(client, proxy)
     Path("big").write_bytes(os.urandom(3 << 20))
     proxy.once("POST files/known/", lose_answer())
     proxy.once("POST files/known/", answer_with(502))
-    proxy.once("POST files/known/", answer_with(200, b"[null]"))
+    proxy.once("POST files/known/", pass_on)
     proxy.once("POST files/", lose_answer())
     proxy.once("POST tasks/", lose_answer())
     task = client.submit(sh("echo answer $(wc -c <big)", files=["big"], name="lost"), again=True)

@@ -153,7 +153,8 @@ def test_ctrl_c_detaches_and_says_how_to_come_back(cli, site, gate):
 def test_a_failure_blocks_the_wait_until_it_is_retried(cli, gate):
     steps = [sh(gate.is_open, name="a"), sh("echo answer 1", name="b", after=["a"])]
     request = json.dumps({"name": "held", "tasks": steps}, indent="\t")
-    assert "jobferry retry w" in cli("submit", "-", input=request, code=3).stderr
+    advice = cli("submit", "-", input=request, code=3).stderr
+    assert "jobferry retry w" in advice and "jobferry start" not in advice
     assert "a" in data(cli("why", "held", "--step", "b", "--json"))["reason"]
     assert [t["step"] for t in data(cli("ls", "held", "--state", "failed", "--json"))] == ["a"]
     gate.open()
@@ -196,6 +197,7 @@ def test_a_quote_names_the_resource(cli):
         (["submit", "-"], "[1]", "Give a task"),
         (["submit", "-"], "{tasks: [1], sweep: 2, final: [], program: 3}", "mapping"),
         (["submit", "-"], "{package: sh, files: ['*.no']}", "No file fits"),
+        (["submit", "-"], "{package: sh, files: ['']}", "files.0"),
         (["run", "sh", "gone"], "", "There is no file gone"),
         (["run", "sh", *ECHO, "--over", "n=1-2-3"], "", "1-2-3"),
         (["show", "w99999"], "", "no workflow w99999"),

@@ -54,6 +54,7 @@ def submit(site, file, **options):
 
 def test_three_steps_give_the_free_energy_of_a_reaction(site):
     steps = submit(site, "hydration/hydration.yaml")
+    assert list(steps) == ["optimise", "frequencies", "summary"]
     energies = [each["energy"] for each in steps["optimise"]]
     assert energies == pytest.approx([-11.39187, -6.27126, -5.07054], abs=1e-4)
     assert [each["energy"] for each in steps["frequencies"]] == pytest.approx(energies, abs=1e-5)
