@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run install test test-clusters lint bench bench-cluster lock
+.PHONY: run install test test-clusters lint bench bench-workflows bench-cluster lock
 
 run: install
 	@exec $(BIN)/jobferry serve $(ARGS)
@@ -27,6 +27,9 @@ lint: .venv/has-lint
 bench: .venv/has-test
 	$(BIN)/pip install --quiet hyperqueue==0.27.0
 	$(BIN)/python -m benchmarks $(ARGS)
+
+bench-workflows: .venv/has-test
+	$(BIN)/python -m benchmarks.workflows $(ARGS)
 
 # As root: it starts Slurm and sshd on loopback.
 bench-cluster: .venv/has-test

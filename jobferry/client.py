@@ -258,8 +258,6 @@ class Client:
         work = self.get(work)
         if isinstance(work, Workflow):
             table: Json = self._http.get(f"{work.route}results/", slow=True)
-            order = {step.name: place for place, step in enumerate(work.steps)}
-            table["results"].sort(key=lambda row: (order[row["step"]], row["index"] or 0))
             return table
         task = work.raw
         same = ("step", "index", "name", "state", "reason", "package", "method", "params")

@@ -90,6 +90,7 @@ class Workflow(Work):
     kind = "workflow"
 
     counts: dict[str, int]
+    reason_code: str = field(repr=False)
 
     @property
     def ref(self) -> str:

@@ -65,7 +65,7 @@ def _advice(work: Work) -> list[str]:
         stopped = ",".join(state for state in ("failed", "cancelled") if work.counts.get(state))
         if stopped:
             lines.append(f"To list what did not complete: jobferry ls {ref} --state {stopped}")
-        manual = work.blocked and "waits for a person" in work.reason
+        manual = work.blocked and work.reason_code == "manual_start"
         if stopped or not (work.completed or manual):
             lines.append(f"To run again what did not complete: jobferry retry {ref}")
         if manual:

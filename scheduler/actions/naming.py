@@ -17,7 +17,9 @@ class Naming:
         check_storable(data)
         name = data.get("name") if isinstance(data, dict) else None
         if not name or not isinstance(name, str):
-            raise refuse("name", f"To attach, send one {kind} with a name.", "required")
+            raise refuse(
+                "name", f"To attach, send one {kind}, with a name that is text.", "required"
+            )
         self.kind, self.anew = kind, anew
         self.key: dict[str, Any] = {"owner": user, "name": name}
         content = json.dumps([kind, _by_content(user, data)], sort_keys=True)
@@ -27,7 +29,7 @@ class Naming:
         """The id of the work that has this name and content."""
         row = None if self.anew else Name.objects.filter(**self.key).first()
         if row and row.fingerprint != self.fingerprint:
-            has = f"task {row.task_id}" if row.task_id else f"workflow {row.workflow_id}"
+            has = f"task {row.task_id}" if row.task_id else f"workflow w{row.workflow_id}"
             raise Conflict(
                 f"The name {row.name!r} is that of your {has}, which has other content. "
                 "Choose another name, or run this anew with --again (attach=anew)."

@@ -14,6 +14,7 @@ from scheduler.admin import (  # noqa: F401  (each registers its models)
     packages,
     resources,
     tasks,
+    workflows,
 )
 
 site = django_admin.site

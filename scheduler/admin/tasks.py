@@ -53,7 +53,7 @@ class TaskAdmin(RecordAdmin):
     ]
     fieldsets = [
         (None, {"fields": ["name", "state", "why", "requeues", "results", "records"]}),
-        ("Who", {"fields": ["owner", "submitted_by", "project"]}),
+        ("Who", {"fields": ["owner", "submitted_by", "project", "workflow", "step", "index"]}),
         ("What", {"fields": ["package", "method", "version", "params", "tags", "metadata"]}),
         (
             "What it asked for",
@@ -127,8 +127,8 @@ class AttemptAdmin(RecordAdmin):
 
 @admin.register(Event)
 class EventAdmin(RecordAdmin):
-    list_display = ["id", "kind", "task", "resource", "state", "at"]
-    list_select_related = ["task"]
+    list_display = ["id", "kind", "task", "workflow", "resource", "node", "state", "at"]
+    list_select_related = ["task", "workflow"]
     search_fields = ["task__id__exact", "task__name", "resource", "state"]
 
     def get_queryset(self, request: HttpRequest) -> Any:

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping
 
 from django.db import models
-from django.db.models import Q
+from django.db.models import F, Q
 
 from scheduler.models.fields import ExactJSONField
 from scheduler.models.packages import Definition
@@ -14,6 +14,7 @@ from scheduler.models.tasks import State, Task, Workflow
 
 # The reason codes of a task that is `defined`.
 WAITING, HELD_BACK, MANUAL = "dependency", "dependency_failed", "manual_start"
+LACKING = Q(size=None) | Q(made__lt=F("size"))  # steps that have tasks yet to make
 
 
 class Standing(models.TextChoices):

@@ -15,8 +15,9 @@ def tree(
     tasks: QuerySet[Task], patterns: Collection[str] = ("*",), root: str | None = None
 ) -> Iterator[tuple[str, File]]:
     """Of those that have run and ended. `root` takes the place of the steps' folders."""
-    ran = tasks.filter(state__in=ENDED, attempt_count__gt=0).select_related("step")
-    rows = (t for some in table.batches(ran.only("index", "count", "step__name")) for t in some)
+    batches = table.batches(tasks.filter(state__in=ENDED, attempt_count__gt=0))
+    wanted = ("index", "count", "step__name")
+    rows = (task for some in batches for task in some.select_related("step").only(*wanted))
     for task, written in written_by(rows if patterns else ()):
         folders = [folder_of(task.step.name) if root is None and task.step else root or ""]
         folders += [str(task.index).zfill(len(str(task.count)))] if task.index else []

@@ -3,19 +3,19 @@
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
-from django.db.models import F, Q, QuerySet
+from django.db.models import Q, QuerySet
 
 from scheduler.actions import control
 from scheduler.actions.workflows.advancing import advance
 from scheduler.actions.workflows.reopening import reopen
 from scheduler.models import Step, Task, Workflow
 from scheduler.models.passes import EXPAND, PLAN, wake
+from scheduler.models.steps import LACKING
 from scheduler.models.writing import writing
 from scheduler.problems import refuse, unknown, within
 from scheduler.sweeps import ranges
 
 MOST_NUMBERS = 10_000  # in one query
-_LACKING = Q(size=None) | Q(made__lt=F("size"))
 
 
 class Part:
@@ -72,7 +72,7 @@ def _numbers(text: str, step: Step) -> list[int]:
 
 def cancel(part: Part) -> bool:
     with writing():
-        changed = part.steps.filter(_LACKING, cancelled=False).update(cancelled=True, stirred=True)
+        changed = part.steps.filter(LACKING, cancelled=False).update(cancelled=True, stirred=True)
         part.steps.filter(again=True).update(again=False)
         changed += part.apply(control.cancel)
         if changed and part.whole:
@@ -84,7 +84,7 @@ def cancel(part: Part) -> bool:
 
 def retry(part: Part, action: Callable[[QuerySet[Task]], int] = control.retry) -> bool:
     with writing():
-        stopped = part.steps.filter(_LACKING).filter(Q(cancelled=True) | ~Q(problem=""))
+        stopped = part.steps.filter(LACKING).filter(Q(cancelled=True) | ~Q(problem=""))
         ids = list(stopped.values_list("id", flat=True))
         stopped.update(cancelled=False, problem="", due=Q(size__isnull=False))
         reopen(ids)
@@ -111,4 +111,4 @@ def set_priority(part: Part, priority: str) -> bool:
         if part.whole:  # for the tasks that it has yet to make
             Workflow.objects.filter(pk=part.workflow.pk).update(priority=priority)
         changed = part.apply(lambda tasks: control.set_priority(tasks, priority))
-        return bool(changed) or part.steps.filter(_LACKING).exists()
+        return bool(changed) or part.steps.filter(LACKING).exists()

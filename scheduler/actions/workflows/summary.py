@@ -5,19 +5,39 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from django.db.models import Count, F, Min, Q
+from django.db.models import Count, Exists, Min, OuterRef, Q
 
+from scheduler.actions.outcomes import CANCELLED
 from scheduler.models import Link, State, Step, Task, Workflow
 from scheduler.models.packages import Definition
-from scheduler.models.steps import MANUAL
+from scheduler.models.prepared import selecting
+from scheduler.models.steps import HELD_BACK, LACKING, MANUAL
 
 STATES = ("queued", "running", "blocked", "completed", "failed", "cancelled")
+
+Verdict = tuple[str, str, str]  # a state, a reason code and its words
+
+_steps = selecting(lambda ids: Step.objects.filter(workflow__in=ids).values_list("id", "workflow"))
+# Grouped as the index is, a million tasks are counted without being read or sorted.
+_counts = selecting(
+    lambda ids: (
+        Task.objects.filter(step__in=ids, step__isnull=False)
+        .values_list("step", "state")
+        .annotate(n=Count("*"))
+    )
+)
+_unfinished = selecting(
+    lambda ids: Step.objects.filter(LACKING | Q(again=True), workflow__in=ids).defer(
+        "request", "axes"
+    )
+)
 
 
 @dataclass
 class Summary:
     counts: Counter[str] = field(default_factory=Counter)
     state: str = ""
+    reason_code: str = ""
     reason: str = ""
 
 
@@ -26,17 +46,18 @@ def summaries(workflows: Sequence[Workflow]) -> dict[int, Summary]:
     found = {workflow.pk: Summary() for workflow in workflows}
     if not found:
         return found
-    tasks = Task.objects.filter(step__workflow__in=found, step__isnull=False).order_by()
-    for id_, state, number in tasks.values_list("step__workflow", "state").annotate(n=Count("*")):
-        found[id_].counts[state] = number
-    lacking = Q(size=None) | Q(made__lt=F("size")) | Q(again=True)
+    of_step = dict(_steps(found))
+    for step, state, number in _counts(of_step):
+        found[of_step[step]].counts[state] += number
     unfinished: dict[int, list[Step]] = defaultdict(list)
-    for step in Step.objects.filter(lacking, workflow__in=found).defer("request", "axes"):
+    for step in _unfinished(found):
         found[step.workflow_id].counts += _unmade(step)
         unfinished[step.workflow_id].append(step)
     for workflow in workflows:
         summary = found[workflow.pk]
-        summary.state, summary.reason = _state(workflow, summary.counts, unfinished[workflow.pk])
+        summary.state, summary.reason_code, summary.reason = _state(
+            workflow, summary.counts, unfinished[workflow.pk]
+        )
     return found
 
 
@@ -46,42 +67,46 @@ def _unmade(step: Step) -> Counter[str]:
     return +Counter({str(state): step.unmade})
 
 
-def _state(workflow: Workflow, counts: Counter[str], unfinished: list[Step]) -> tuple[str, str]:
+def _state(workflow: Workflow, counts: Counter[str], unfinished: list[Step]) -> Verdict:
     if counts[State.SCHEDULED] or counts[State.RUNNING]:
-        return "running", ""
+        return "running", "", ""
     if counts[State.QUEUED]:
-        begun = any(counts[state] for state in (State.COMPLETED, State.FAILED))
-        queued = Task.objects.filter(step__workflow=workflow, state=State.QUEUED)
-        first = queued.select_related("lane").order_by()[:1]
-        return "running" if begun else "queued", next((task.why[1] for task in first), "")
-    problems = [
-        f"The step {step.name!r} failed. {step.problem}" for step in unfinished if step.problem
-    ]
-    to_come = [step for step in unfinished if not (step.cancelled or step.problem)]
-    if counts[State.DEFINED] or to_come:
-        held = Task.objects.filter(step__workflow=workflow, state=State.DEFINED).order_by()
+        begun = counts[State.COMPLETED] or counts[State.FAILED]
+        first = _first(workflow, state=State.QUEUED)
+        return "running" if begun else "queued", *(first.why if first else ("", ""))
+    if counts[State.DEFINED] or any(not (step.cancelled or step.problem) for step in unfinished):
         if (
             workflow.steps.filter(Q(stirred=True) | Q(due=True)).exists()
-            or Task.objects.filter(stirred=True, workflow=workflow).exists()
+            or Task.objects.filter(
+                Exists(workflow.steps.filter(pk=OuterRef("step"))), stirred=True
+            ).exists()
         ):
-            return "running", ""
-        for name in held.filter(reason_code=MANUAL).values_list("name", flat=True)[:1]:
-            return "blocked", f"{name!r} waits for a person to start it."
-        return "blocked", next(iter(problems), "") or _failure(workflow) or "A step was cancelled."
-    if workflow.cancelled and (counts[State.CANCELLED] or unfinished):
-        return "cancelled", "Cancelled on request."
-    if problems or counts[State.FAILED]:
-        return "failed", next(iter(problems), "") or _failure(workflow)
+            return "running", "", ""
+        if manual := _first(workflow, state=State.DEFINED, reason_code=MANUAL):
+            return "blocked", MANUAL, f"{manual.name!r} waits for a person to start it."
+        return "blocked", HELD_BACK, _failure(workflow, unfinished) or "A step was cancelled."
+    dropped = counts[State.CANCELLED] or unfinished
+    if workflow.cancelled and dropped:
+        return "cancelled", "cancelled", CANCELLED
+    if failure := _failure(workflow, unfinished):
+        return "failed", "step_failed", failure
     return (
-        ("cancelled", "Some tasks were cancelled.")
-        if counts[State.CANCELLED] or unfinished
-        else ("completed", "")
+        ("cancelled", "cancelled", "Some tasks were cancelled.")
+        if dropped
+        else ("completed", "", "")
     )
 
 
-def _failure(workflow: Workflow) -> str:
-    failed = Task.objects.filter(step__workflow=workflow, state=State.FAILED).order_by()
-    return next((f"{task.name!r} failed. {task.reason}" for task in failed[:1]), "")
+def _first(workflow: Workflow, **lookups: str) -> Task | None:
+    tasks = Task.objects.filter(step__in=workflow.steps.values("pk"), **lookups)
+    return next(iter(tasks.defer("params", "metadata")[:1]), None)
+
+
+def _failure(workflow: Workflow, unfinished: list[Step]) -> str:
+    for step in (step for step in unfinished if step.problem):
+        return f"{step.name!r} failed. {step.problem}"
+    task = _first(workflow, state=State.FAILED)
+    return f"{task.name!r} failed. {task.reason}" if task else ""
 
 
 def steps_of(workflow: Workflow) -> list[dict[str, Any]]:

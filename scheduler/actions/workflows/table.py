@@ -18,17 +18,18 @@ _UNREAD = ("outputs", "options", "tags", "metadata", "sizing", "failed_on")
 _FIRST = ("task", "step", "index", "name", "from", "state", "package", "method")
 
 
-def batches(tasks: QuerySet[Task]) -> Iterator[list[Task]]:
-    """With no cursor left open, which a slow reader would keep for long."""
-    last = 0
-    while some := list(tasks.filter(id__gt=last).order_by("id")[:BATCH]):
-        yield some
-        last = some[-1].pk
+def batches(tasks: QuerySet[Task]) -> Iterator[QuerySet[Task]]:
+    """Step by step, with no cursor left open, which a slow reader would keep for long."""
+    ids = list(tasks.order_by("step", "id").values_list("id", flat=True))
+    for start in range(0, len(ids), BATCH):
+        some = Task.objects.filter(pk__in=ids[start : start + BATCH])
+        yield some.order_by("step", "id")
 
 
 def rows(workflow: Workflow, with_final: bool = True) -> Iterator[dict[str, Any]]:
     steps = workflow.steps.only("name", "source", "final").in_bulk()
-    for tasks in batches(workflow.tasks.select_related("lane").defer(*_UNREAD)):
+    for batch in batches(workflow.tasks.all()):
+        tasks = list(batch.select_related("lane").defer(*_UNREAD))
         ids, now = [task.pk for task in tasks], timezone.now()
         inputs: dict[int, dict[str, str]] = defaultdict(dict)
         slots = TaskInput.objects.filter(task__in=ids).exclude(slot="")
