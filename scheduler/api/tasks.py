@@ -38,14 +38,14 @@ def visible_task(request: Request, pk: int) -> Task:
 class TaskList(APIView):
     def get(self, request: Request) -> Response:
         user, query = caller(request), request.query_params
-        visible = Task.objects.visible_to(user)
+        visible, single = Task.objects.visible_to(user), query.get("workflow") == "none"
         everyones = query.get("all") == "true" or query.get("workflow", "").isdigit()
-        tasks: QuerySet[Task] = visible if everyones else visible.of(user)
+        tasks: QuerySet[Task] = visible if everyones else Task.objects.of(user, not single)
         if states := choices_in(request, "state", State.values):
             tasks = tasks.filter(state__in=states)
         if name := text_in(request, "name"):
             tasks = tasks.filter(name=name)
-        if query.get("workflow") == "none":
+        if single:
             tasks = tasks.filter(workflow=None)
         elif (workflow := number_in(request, "workflow")) is not None:
             tasks = _of_workflow(request, tasks, workflow)

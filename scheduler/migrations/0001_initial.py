@@ -1358,6 +1358,7 @@ class Migration(migrations.Migration):
                 (
                     "owner",
                     models.ForeignKey(
+                        db_index=False,
                         on_delete=django.db.models.deletion.PROTECT,
                         related_name="+",
                         to=settings.AUTH_USER_MODEL,
@@ -1396,6 +1397,7 @@ class Migration(migrations.Migration):
                 (
                     "submitted_by",
                     models.ForeignKey(
+                        db_index=False,
                         on_delete=django.db.models.deletion.PROTECT,
                         related_name="+",
                         to=settings.AUTH_USER_MODEL,
@@ -1585,6 +1587,7 @@ class Migration(migrations.Migration):
                 (
                     "owner",
                     models.ForeignKey(
+                        db_index=False,
                         on_delete=django.db.models.deletion.PROTECT,
                         related_name="+",
                         to=settings.AUTH_USER_MODEL,
@@ -1603,15 +1606,13 @@ class Migration(migrations.Migration):
                 (
                     "submitted_by",
                     models.ForeignKey(
+                        db_index=False,
                         on_delete=django.db.models.deletion.PROTECT,
                         related_name="+",
                         to=settings.AUTH_USER_MODEL,
                     ),
                 ),
             ],
-            options={
-                "abstract": False,
-            },
         ),
         migrations.AddField(
             model_name="task",
@@ -1795,6 +1796,14 @@ class Migration(migrations.Migration):
             ),
         ),
         migrations.AddIndex(
+            model_name="workflow",
+            index=models.Index(models.F("owner"), name="workflows_by_owner"),
+        ),
+        migrations.AddIndex(
+            model_name="workflow",
+            index=models.Index(models.F("submitted_by"), name="workflows_by_submitter"),
+        ),
+        migrations.AddIndex(
             model_name="task",
             index=models.Index(fields=["state", "lane", "id"], name="queue"),
         ),
@@ -1819,10 +1828,15 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="task",
             index=models.Index(
-                models.F("owner"),
-                models.F("id"),
-                condition=models.Q(("workflow__isnull", True)),
-                name="single_tasks",
+                models.F("owner"), condition=models.Q(("workflow", None)), name="by_owner"
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="task",
+            index=models.Index(
+                models.F("submitted_by"),
+                condition=models.Q(("workflow", None)),
+                name="by_submitter",
             ),
         ),
         migrations.AddIndex(

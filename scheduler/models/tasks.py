@@ -61,12 +61,10 @@ class Work(Row):
     """What tasks and workflows share."""
 
     name = models.CharField(max_length=200, blank=True)
-    owner = models.ForeignKey(User, models.PROTECT, related_name="+")
-    submitted_by = models.ForeignKey(User, models.PROTECT, related_name="+")
+    owner = models.ForeignKey(User, models.PROTECT, db_index=False, related_name="+")
+    submitted_by = models.ForeignKey(User, models.PROTECT, db_index=False, related_name="+")
     project = models.ForeignKey(Group, models.SET_NULL, null=True, db_index=False, related_name="+")
     created_at = models.DateTimeField()
-
-    objects = WorkSet.as_manager()
 
     class Meta:
         abstract = True
@@ -80,8 +78,25 @@ class Workflow(Work):
     rounds = models.PositiveIntegerField(default=0, help_text="Rises with each retry.")
     priority = models.CharField(max_length=10, blank=True, help_text="Set once it is changed.")
 
+    objects = WorkSet.as_manager()
+
+    class Meta:
+        indexes = [
+            models.Index("owner", name="workflows_by_owner"),
+            models.Index("submitted_by", name="workflows_by_submitter"),
+        ]
+
     def __str__(self) -> str:
         return self.name or f"workflow {self.pk}"
+
+
+class TaskSet(WorkSet["Task"]):
+    def of(self, user: User, with_workflows: bool = True) -> Self:
+        """A workflow's tasks are found through it, which spares each of them two indexes."""
+        own = Q(workflow=None, owner=user) | Q(workflow=None, submitted_by=user)
+        if with_workflows:
+            own |= Q(workflow__in=Workflow.objects.of(user).values("pk"))
+        return self.filter(own)
 
 
 class Lane(models.Model):
@@ -167,13 +182,16 @@ class Task(Work):
     started_at = models.DateTimeField(null=True)
     finished_at = models.DateTimeField(null=True)
 
+    objects = TaskSet.as_manager()
+
     class Meta:
         indexes = [
             models.Index(fields=["state", "lane", "id"], name="queue"),
             # Most tasks have neither, and every index is written at each change of state.
             models.Index("project", "id", condition=Q(project__isnull=False), name="by_project"),
             models.Index("workflow", "id", condition=Q(workflow__isnull=False), name="by_workflow"),
-            models.Index("owner", "id", condition=Q(workflow__isnull=True), name="single_tasks"),
+            models.Index("owner", condition=Q(workflow=None), name="by_owner"),
+            models.Index("submitted_by", condition=Q(workflow=None), name="by_submitter"),
             models.Index("step", "state", condition=Q(step__isnull=False), name="by_step"),
             models.Index("step", "origin", condition=Q(origin__isnull=False), name="by_origin"),
             models.Index("id", condition=Q(stirred=True), name="stirred_tasks"),

@@ -5,18 +5,20 @@ The step holds all that this needs and how far it has come, so anyone can go on 
 
 import time
 
-from django.db.models import Sum
+from django.db.models import Q, Sum
 
 from scheduler.actions.outcomes import CANCELLED
 from scheduler.actions.submit import Submission
 from scheduler.actions.workflows import fanning
 from scheduler.actions.workflows.maker import Maker
 from scheduler.actions.workflows.request import MOST_TASKS, StepRequest
+from scheduler.actions.workflows.review import waiting_for
 from scheduler.actions.workflows.sweeping import too_many
 from scheduler.models import State, Step, Task
 from scheduler.models.passes import PLAN, wake
 from scheduler.models.rows import insert_rows
-from scheduler.models.steps import WAITING, stir_followers
+from scheduler.models.steps import MANUAL, WAITING, stir_followers
+from scheduler.models.tasks import MOVING
 from scheduler.models.writing import writing
 from scheduler.problems import Refused, parse
 from scheduler.sweeps import axes
@@ -90,6 +92,8 @@ def _make_batch(step: Step, maker: Maker) -> bool:
         for draft in submission.drafts:
             join(draft.task, now)
             draft.task.priority = now.workflow.priority or draft.task.priority
+        if now.paired and not (now.gate_code or now.cancelled):
+            _spare_those_that_wait([draft.task for draft in submission.drafts], now)
         submission.store()
         step.made = end
         if step.unmade:
@@ -99,3 +103,12 @@ def _make_batch(step: Step, maker: Maker) -> bool:
             stir_followers([step.pk])
         wake(PLAN)
     return True
+
+
+def _spare_those_that_wait(tasks: list[Task], step: Step) -> None:
+    """A task whose origin has yet to end is stirred by that, and needs no look before."""
+    origins = Task.objects.filter(step=step.source_id, index__in={task.origin for task in tasks})
+    unended = origins.filter(Q(state__in=MOVING) | Q(reason_code__in=[WAITING, MANUAL]))
+    names = dict(unended.values_list("index", "name"))
+    for task in (task for task in tasks if task.origin in names):
+        task.stirred, (task.reason_code, task.reason) = False, waiting_for(names[task.origin])

@@ -114,7 +114,7 @@ def steps_of(workflow: Workflow) -> list[dict[str, Any]]:
     shown = {pk: _shown(step) for pk, step in steps.items()}
     for step, after in Link.objects.filter(step__workflow=workflow).values_list("step", "after"):
         shown[step]["after"].append(steps[after].name)
-    tasks = Task.objects.filter(step__workflow=workflow, step__isnull=False).order_by()
+    tasks = Task.objects.filter(step__in=workflow.steps.values("pk"), step__isnull=False)
     groups = list(tasks.values_list("step", "state").annotate(n=Count("*"), first=Min("id")))
     telling = [first for _, state, _, first in groups if state != State.COMPLETED]
     firsts = Task.objects.select_related("lane").defer("params", "metadata").in_bulk(telling)
