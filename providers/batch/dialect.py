@@ -27,6 +27,7 @@ class Request:
     # Either both are empty, or together they are all the nodes: any of `use`, none of `avoid`.
     use: Sequence[str] = ()
     avoid: Sequence[str] = ()
+    closed: Sequence[str] = ()  # those of `avoid` that it could use, but for a drain or downtime
     # For a system that has to name its nodes: those of `use` that are up and big enough.
     # If there are only as many as it needs, they are in the order of `cores`.
     pins: Sequence[str] = ()

@@ -39,7 +39,8 @@ def request_for(
         avoid=tuple(sorted(avoid)) if limited else (),
         directives=tuple(chosen.directives),
     )
-    request = pinned(request, usable, shares)
+    closed = (n.name for n in usable if not n.available and _holds(n, request, min(request.cores)))
+    request = pinned(replace(request, closed=tuple(closed)), usable, shares)
     if request.wall_time and batch.settings.scratch:
         longer = request.wall_time + 2 * copy_back_seconds(request.wall_time)
         return replace(request, wall_time=batch.capped(chosen.queue, longer))
@@ -50,13 +51,11 @@ def pinned(request: Request, usable: Collection[Node], shares: Sequence[Share]) 
     """With the nodes that it may be pinned to: if there is no choice, those of the shares."""
     if not request.avoid:
         return request
-    fitting = [
-        node.name
-        for node in usable
-        if node.in_service
-        and node.cores >= max(request.cores)
-        and whole(node).memory_mb >= request.memory_mb
-        and node.gpus >= request.gpus
-    ]
+    fitting = [n.name for n in usable if n.in_service and _holds(n, request, max(request.cores))]
     pins = fitting if len(fitting) > len(shares) else [share.node for share in shares]
     return replace(request, pins=tuple(pins))
+
+
+def _holds(node: Node, request: Request, cores: int) -> bool:
+    size = whole(node)
+    return size.cores >= cores and size.memory_mb >= request.memory_mb and size.gpus >= request.gpus

@@ -136,6 +136,25 @@ def test_a_waiting_job_is_taken_back_from_a_node_that_is_drained(far):
     assert (outcomes(task), task.requeues) == (["succeeded"], 0)
 
 
+@pytest.mark.parametrize("closure", ["drain", "downtime"])
+def test_a_waiting_job_is_taken_back_when_a_node_that_it_could_use_returns(far, closure):
+    far.place.shell("sbatch -w n2,n3 --exclusive -o /dev/null --wrap 'sleep 600'")
+    far.until(lambda: far.place.shell("squeue -ht R"))
+    if closure == "drain":
+        Node.objects.filter(name="n1").update(enabled=False)
+    else:
+        now = timezone.now()
+        far.resource.downtimes.create(nodes=["n1"], starts_at=now, ends_at=now + timedelta(1))
+    free, choosy = far.submit(), far.submit(options={"avoid_nodes": ["n1"]})
+    far.queued_there(free)
+    job = far.queued_there(choosy)
+    Node.objects.update(enabled=True)
+    Downtime.objects.all().delete()
+    assert far.finish(free).attempts.last().allocations.get().node == "n1"
+    assert (free.attempts.count(), outcomes(free), free.requeues) == (2, ["succeeded"], 0)
+    assert (choosy.attempts.get().job, choosy.attempts.get().job.stop_at) == (job, None)
+
+
 needs_mpi = pytest.mark.skipif(not shutil.which("mpirun"), reason="needs Open MPI")
 
 

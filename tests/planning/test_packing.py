@@ -174,3 +174,12 @@ def test_uneven_parts_are_pinned_to_the_nodes_that_they_were_cut_for():
     demand = Demand("p", min_cores=8, ranks=True, avoid_nodes=("avoided",))
     request = plan(cluster(nodes), [lane(demand, 500)], [], 0).decisions[0].request
     assert list(zip(request.pins, request.cores, strict=True)) == [("a", 2), ("b", 6)]
+
+
+def test_a_job_notes_only_the_closed_nodes_that_it_could_otherwise_use():
+    closed = [Node(name, 4, available=False) for name in ("drained", "avoided", "failed")]
+    nodes = [Node("a", 4), Node("soon", 4, clear_seconds=9), Node("small", 1, available=False)]
+    demand = Demand("p", min_cores=4, max_cores=4, one_node=True)
+    demand = replace(demand, avoid_nodes=("avoided",), shunned=("far/failed",))
+    request = plan(cluster(nodes + closed), [lane(demand, 500)], [], 0).decisions[0].request
+    assert request.closed == ("soon", "drained")

@@ -18,13 +18,14 @@ def spare_jobs(resource: Resource, jobs: Sequence[Job], wanted: Collection[int])
         return not job.pilot or not (job.running_since or job.lane_id in waiting)
 
     spare = {job.pk for job in jobs if job.pk not in wanted and is_spare(job)}
-    return spare | _bound_for_closed_nodes(resource, unstarted)
+    return spare | _with_outdated_nodes(resource, unstarted)
 
 
-def _bound_for_closed_nodes(resource: Resource, jobs: Sequence[Job]) -> set[int]:
-    """Waiting jobs that could start on a node that is now drained, or due to stop."""
+def _with_outdated_nodes(resource: Resource, jobs: Sequence[Job]) -> set[int]:
+    """Waiting jobs that could start on a node that is now closed, or avoid one that is back."""
     windows = Downtime.objects.ahead().filter(resource=resource)
-    if not jobs or not (resource.nodes.filter(enabled=False).exists() or windows.exists()):
+    closing = bool(jobs) and (resource.nodes.filter(enabled=False).exists() or windows.exists())
+    if not (closing or any(job.asked.closed for job in jobs)):
         return set()
     (planned,) = (each for each in read_site().resources if each.id == resource.pk)
 
@@ -33,4 +34,8 @@ def _bound_for_closed_nodes(resource: Resource, jobs: Sequence[Job]) -> set[int]
         nodes = (node for node in planned.nodes_of(job.asked.queue) if node.name not in avoided)
         return not all(node.available and node.clear_seconds > job.needs_seconds for node in nodes)
 
-    return {job.pk for job in jobs if could_land_on_one(job)}
+    def avoids_one_in_vain(job: Job) -> bool:
+        nodes = filter(None, map(planned.node_named.get, job.asked.closed))
+        return any(node.in_service and node.clear_seconds > job.needs_seconds for node in nodes)
+
+    return {job.pk for job in jobs if could_land_on_one(job) or avoids_one_in_vain(job)}
