@@ -122,8 +122,11 @@ class _Process:
                 if job is None:
                     last = None
                     break
+                # A job's end sends several signals, and a later one must not cost the record.
+                self.running = True
                 last = job[0]["name"], encode(self._run(*job))
                 channel.sendall(last[1])
+                self.running = False
         # The runner died, perhaps before it wrote down our last record.
         if last:
             write_durably(self.home.exit_note(last[0]), last[1])
@@ -133,7 +136,6 @@ class _Process:
         named = self.gpus if any(self.gpus) and len(self.gpus) > max(devices, default=0) else None
         visible = (named[number] if named else str(number) for number in devices)
         offer["env"]["CUDA_VISIBLE_DEVICES"] = ",".join(visible)
-        self.running = True
         try:
             for entry in (entry for entry in offer["inputs"] if "program" in entry):
                 programs.provide(entry)
@@ -142,7 +144,6 @@ class _Process:
             record = Run(offer, workspace, self.home, self.signals, self.in_job).to_the_end()
         except OSError as error:
             record = machine_fault(error).record
-        self.running = False
         # A folder passes on only when the exit record holds all that was in it.
         if offer["kin"] is None or "files" not in record:
             self._leave_workspace()

@@ -78,3 +78,13 @@ def test_only_its_own_record_makes_an_attempt_succeed_and_a_closed_job_ends_it(j
     assert (record.get("outcome") == "succeeded") == (own.get("outcome") == "succeeded")
     assert where == "ended" or not job.closed_at
     assert where != "ended" or {"outcome", "ended"} <= record.keys()
+
+
+def test_an_attempt_whose_keeper_dies_with_its_pilot_is_preempted_and_not_lost():
+    view = JobView(started=True, ended={NAME: {"started": 1.0, "ended": 2.0, "outcome": "lost"}})
+
+    def outcome(**job):
+        return standing(Job(pool="pool", **job), view, NAME, "", 3.0)[1]["outcome"]
+
+    assert outcome(closing=True) == outcome(fate="wall_time") == "preempted"
+    assert outcome() == "lost"

@@ -55,7 +55,8 @@ def _in_doubt(job: Job, record: Record) -> bool:
     outcome = record["outcome"]
     killed = outcome == Outcome.FAILED and record.get("exit_code") in _KILLED
     if job.pilot:
-        return outcome == Outcome.PREEMPTED or (killed and job.closing)
+        ending = job.closing or job.fate in CUT_SHORT  # which can kill a keeper, too
+        return outcome == Outcome.PREEMPTED or (ending and (killed or outcome == Outcome.LOST))
     if job.spread and outcome != Outcome.SUCCEEDED:
         return True
     return killed or outcome in (Outcome.PREEMPTED, Outcome.LOST, Outcome.WITHDRAWN)
