@@ -32,7 +32,7 @@ def place(demand: Demand, terms: Terms, nodes: Sequence[Node], free: Free) -> tu
     width = demand.nodes or terms.max_nodes
     best: tuple[Share, ...] = ()
     for start in range(len(rooms) - (demand.nodes or 1) + 1):
-        shares = _fill(demand, terms, rooms[start : start + width])
+        shares = _fill_or_fewer(demand, terms, rooms[start : start + width])
         if cores_of(shares) > cores_of(best):
             best = shares
         if cores_of(best) == terms.most:
@@ -40,7 +40,7 @@ def place(demand: Demand, terms: Terms, nodes: Sequence[Node], free: Free) -> tu
     # The roomiest nodes may not be neighbours.
     roomiest = sorted(rooms, key=lambda room: (-room.gpus * demand.gpus, -room.cores))[:width]
     if len(roomiest) >= (demand.nodes or 1):
-        best = max(best, _fill(demand, terms, roomiest), key=cores_of)
+        best = max(best, _fill_or_fewer(demand, terms, roomiest), key=cores_of)
     return best
 
 
@@ -55,6 +55,15 @@ def _room(demand: Demand, node: Node, free: Share) -> Share | None:
     if cores < 1 or (demand.exclusive and free.cores < node.cores):
         return None
     return Share(node.name, cores, free.memory_mb, free.gpus)
+
+
+def _fill_or_fewer(demand: Demand, terms: Terms, rooms: Sequence[Share]) -> tuple[Share, ...]:
+    """Memory is shared out by cores, so one node that is short of it can spoil the rest."""
+    shares = _fill(demand, terms, rooms)
+    while not shares and demand.memory_mb and not demand.nodes and cores_of(rooms) > terms.least:
+        rooms = rooms[:-1]
+        shares = _fill(demand, terms, rooms)
+    return shares
 
 
 def _fill(demand: Demand, terms: Terms, rooms: Sequence[Share]) -> tuple[Share, ...]:

@@ -152,3 +152,12 @@ def test_a_long_wait_for_a_gpu_keeps_only_its_own_cores_free():
     ]
     made = plan(site, lanes, [Held("r", Share("n", 1, gpus=1), 1)], PATIENCE_SECONDS + 1)
     assert [decision.task for decision in made.decisions] == [2, 3]
+
+
+def test_a_task_takes_fewer_nodes_if_one_is_short_of_memory():
+    resource = Resource("a", (Node("rich", 1, 8000), Node("poor", 1, 500)), (Installation(1, "p"),))
+    site = Site((resource,), {"p": (Limit("p", frozenset(), 8, 2, "row"),)})
+    (decision,) = plan(
+        site, [Lane(1, Demand("p", memory_mb=4000), Person(1), [1])], [], 0
+    ).decisions
+    assert decision.option.shares == (Share("rich", 1, 4000),)
