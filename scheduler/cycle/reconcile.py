@@ -23,7 +23,7 @@ _open = selecting(
     lambda resource: (
         Attempt.objects.open()
         .filter(resource=resource)
-        .values_list("id", "name", "phase", "stop", "sent_at")
+        .values_list("id", "name", "phase", "stop", "sent_at", "missing_since")
     )
 )
 _attempts = selecting(lambda ids: Attempt.objects.filter(pk__in=ids))
@@ -54,8 +54,8 @@ class Reconciler:
 
     def run(self, untouched: Container[str]) -> Orders:
         report, orders = self.report, self.orders
-        news, absent, open_names = [], [], set()
-        for id_, name, phase, stop, at in _open(self.resource.pk):
+        news, absent, back, open_names = [], [], [], set()
+        for id_, name, phase, stop, at, missed in _open(self.resource.pk):
             open_names.add(name)
             if phase == Phase.COLLECTING or name in untouched:
                 continue
@@ -64,12 +64,16 @@ class Reconciler:
             elif name not in report.running and name not in report.waiting:
                 absent.append(id_)
             if name in report.running or name in report.waiting:
+                if missed:
+                    back.append(id_)
                 if stop == Stop.CANCEL:
                     orders.cancel.append(name)
                 elif name in report.waiting and (
                     stop or not at or self.move.now - at > LONGEST_WAIT
                 ):
                     orders.withdraw.append(name)
+        if back:
+            Attempt.objects.filter(pk__in=back).update(missing_since=None)
         if news:
             self._take_news(_with_tasks(news))
         if absent:

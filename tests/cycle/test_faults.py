@@ -204,3 +204,11 @@ def test_a_folder_that_cannot_be_made_is_tried_again_after_a_pause(submit, cycle
     row = Task.objects.get()
     assert (row.state, row.attempt_count, row.failures) == ("queued", 1, 0)
     assert "could not be started on bench" in row.why[1] and "Postponed until" in row.why[1]
+
+
+def test_an_attempt_that_turns_up_again_gets_a_whole_grace_period_next_time(submit, cycle):
+    (task,) = submit(sh("sleep 600"))
+    cycle.finish(task, "running")
+    Attempt.objects.update(missing_since=task.created_at)
+    cycle.run()
+    assert Attempt.objects.get().missing_since is None
