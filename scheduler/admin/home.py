@@ -10,8 +10,12 @@ from scheduler.models import Downtime, Resource
 
 
 def index(request: HttpRequest, extra_context: Any = None) -> TemplateResponse:
-    troubled = Resource.objects.exclude(problem="", put_off="")
+    troubled = [r for r in Resource.objects.exclude(problem="", put_off="") if not r.is_retired]
     allowed = admin.site.get_model_admin(Resource).has_view_permission(request)
-    aside = Downtime.objects.ahead().filter(set_aside=True).select_related("resource")
+    aside = (
+        Downtime.objects.ahead()
+        .filter(set_aside=True, resource__enabled=True)
+        .select_related("resource")
+    )
     context = {"troubled": troubled, "aside": aside} if allowed else {}
     return admin.AdminSite.index(admin.site, request, context | (extra_context or {}))

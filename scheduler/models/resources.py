@@ -111,6 +111,11 @@ class Resource(models.Model):
         return bool(self.pk) and (self.attempts.open().exists() or self.jobs.followed().exists())
 
     @property
+    def is_retired(self) -> bool:
+        """Disabled, and with no work left to follow."""
+        return not (self.enabled or self.busy)
+
+    @property
     def has_queue(self) -> bool:
         return self.provider in kinds() and kinds()[self.provider].has_queue
 

@@ -109,7 +109,9 @@ def test_a_downtime_must_name_known_nodes(admin_client):
 def test_the_first_page_tells_of_each_problem(admin_client):
     stored_cluster(problem="its host key has changed")
     stored_cluster("busy", put_off="too many jobs")
+    stored_cluster("retired", problem="it is gone", enabled=False)
     page = admin_client.get("/admin/").text
+    assert "it is gone" not in page
     assert "its host key has changed" in page and "too many jobs" in page
 
 
