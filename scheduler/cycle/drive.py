@@ -30,6 +30,7 @@ from scheduler.problems import unknown
 log = logging.getLogger(__name__)
 
 IDLE_SECONDS = 60.0
+DISABLED_SECONDS = 365 * 86400.0  # saving a resource wakes its pass
 QUICKEST_SECONDS = 0.1
 
 _nodes = selecting(lambda pk: Node.objects.filter(resource=pk).select_related("resource"))
@@ -38,6 +39,8 @@ _nodes = selecting(lambda pk: Node.objects.filter(resource=pk).select_related("r
 def drive(lease: Lease, resource: Resource) -> float:
     if not _claim(lease, resource):
         return 0
+    if resource.problem and resource.is_retired:
+        return DISABLED_SECONDS
     provider = resource.connect(lease.fence, (str(bell_path()), f"{lease.name}\n"), DRIVE)
     try:
         if not resource.inspected_at:
@@ -85,7 +88,7 @@ def _round(lease: Lease, resource: Resource, provider: Provider) -> float:
     poll_seconds = provider.settings.poll_seconds
     in_use = orders.launch or report.ended or report.running or (cluster and cluster.report.jobs)
     if not (in_use or resource.problem or resource.busy):
-        return IDLE_SECONDS
+        return IDLE_SECONDS if resource.enabled else DISABLED_SECONDS
     if not resource.is_remote:
         return (
             min(poll_seconds, 1)

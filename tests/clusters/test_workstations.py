@@ -2,12 +2,13 @@
 
 import hashlib
 import os
+import time
 
 import pytest
 
 from providers.transports.line import Line
 from scheduler.actions import catalog, control
-from scheduler.models import Event, Task
+from scheduler.models import Event, Pass, Resource, Task
 from scheduler.storage import files
 from tests.clusters.conftest import far_catalog, outcomes, text
 
@@ -139,3 +140,21 @@ def test_a_task_cannot_read_the_key_that_opens_its_resource(far):
     far.set_up(readable=[os.path.dirname(key)])
     task = far.finish(far.submit(f"cat {key}; wc -l < {key}.pub"))
     assert text(task).split() == ["1"] or far.resource.missing_protections
+
+
+def test_a_disabled_resource_is_left_alone_once_its_work_has_ended(far, caplog):
+    task = far.submit(far.gate)
+    far.started(task)
+    Resource.objects.update(enabled=False)
+    far.open_gate()
+    assert far.finish(task).state == "completed"
+    drive = Pass.objects.filter(name__startswith="drive")
+    far.until(lambda: drive.get().due_at > time.time() + 86400)
+    far.place.sshd.stop()
+    far.until(lambda: far.resource.problem)
+    caplog.clear()
+    far.cycle.run("drive", "send", "transfer", "watch")
+    assert not caplog.records
+    far.place.sshd.start()
+    Resource.objects.update(enabled=True)
+    assert far.finish(far.submit()).state == "completed"
