@@ -3,6 +3,7 @@
 import json
 import os
 import select
+import signal
 import socket
 import subprocess
 import sys
@@ -70,6 +71,8 @@ class Lab:
         try:
             for asked, answer in enumerate(answers):
                 until(lambda asked=asked: prompts() > asked)
+                # A signal between its prompt and its read would leave ssh waiting.
+                until(lambda: all(each.status() == "sleeping" for each in self.clients()))
                 os.write(keyboard, answer.encode())
             until(lambda: prompts() >= 0 and process.poll() is not None)
             prompts()
@@ -379,7 +382,10 @@ def test_a_login_by_hand_outlives_the_terminal_and_is_never_repeated(lab, second
     assert lab.sshd.logins() == gate.logins() == 1
 
 
-def test_a_login_by_hand_can_be_given_up(lab):
+@pytest.mark.parametrize("inherited", [signal.SIG_DFL, signal.SIG_IGN])
+def test_a_login_by_hand_can_be_given_up(lab, request, inherited):
+    before = signal.signal(signal.SIGINT, inherited)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     locked_key(lab.sshd)
     code, screen = lab.log_in(lab.connection(), "\x03")
     assert code and "did not finish" in screen and not lab.clients()

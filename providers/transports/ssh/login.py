@@ -68,7 +68,8 @@ def start_master(route: list[Hop], host_keys: HostKeys, socket: str, attended: b
     (folder / socket).unlink(missing_ok=True)  # a killed master leaves it behind
     # Not ControlPersist: it would hide what the jump hosts say.
     argv = ["ssh", "-F", "config", "-f", "-N", "-M", "-S", socket, f"jobferry-hop-{len(route) - 1}"]
-    apart = {"process_group": 0} if attended else {"start_new_session": True}
+    at_hand = {"process_group": 0, "preexec_fn": _heed_interrupts}
+    apart = at_hand if attended else {"start_new_session": True}
     pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
     seconds = PERSON_SECONDS if attended else CONNECT_SECONDS * (len(route) + 2)
     said = []
@@ -83,6 +84,11 @@ def start_master(route: list[Hop], host_keys: HostKeys, socket: str, attended: b
             if ssh.poll() != 0:
                 _signal(ssh, signal.SIGKILL)
     return "\n".join(said)
+
+
+def _heed_interrupts() -> None:
+    """If we were started with SIGINT ignored, ssh would take Ctrl-C for an empty passphrase."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
 def _signal(ssh: subprocess.Popen[bytes], number: int) -> None:
