@@ -30,6 +30,10 @@ class WithRunner:
                 cannot_write(error.strerror) if error.errno else error.strerror or ""
             ) from error
 
+    @property
+    def _scratch(self) -> str:
+        return self.settings.scratch and f"{self.settings.scratch}/jobferry-{self.context.key}"
+
     def _order(
         self, offers: Sequence[Offer], nodes: Sequence[Hold], confine: bool = True
     ) -> dict[str, Any]:
@@ -42,7 +46,7 @@ class WithRunner:
             "readable": settings.readable,
             "writable": settings.writable,
             "hidden": [*self.context.secrets, home],
-            "scratch": settings.scratch and f"{settings.scratch}/jobferry-{self.context.key}",
+            "scratch": self._scratch,
         }
         for entry in (entry for offer in offers for entry in offer["inputs"] if "program" in entry):
             entry["program"] = f"{home}/inputs/{Path(entry['program']).name}"
@@ -96,6 +100,10 @@ class WithRunner:
 def cannot_write(why: str | None) -> str:
     cure = "an admin must make room there, or give it another `workdir`"
     return f"its work folder cannot be written ({why}); {cure}"
+
+
+def bad_scratch(why: str) -> str:
+    return f"its scratch folder cannot be used ({why}); an admin must correct its setting `scratch`"
 
 
 def _pieces(file: Path, start: int) -> Iterator[tuple[int, bytes, int]]:

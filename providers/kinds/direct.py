@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from providers import bundle
-from providers.base import WithRunner, cannot_write
+from providers.base import WithRunner, bad_scratch, cannot_write
 from providers.found import FoundNode, Inspection
 from providers.interface import Report
 from providers.runner.protocol import Hold, Offer
@@ -19,8 +19,9 @@ class Direct(WithRunner):
         return Inspection([FoundNode(**machine)], protections if self.settings.confine else [])
 
     def poll(self) -> Report:
-        answer = self._tell({"call": "poll"})
-        problem = answer["problem"] and cannot_write(answer["problem"])
+        answer = self._tell({"call": "poll", "scratch": self._scratch})
+        disk, scratch = answer["problem"], answer.pop("scratch")
+        problem = cannot_write(disk) if disk else scratch and bad_scratch(scratch)
         return Report(**answer | {"problem": problem, "waiting": frozenset(answer["waiting"])})
 
     def launch(self, offers: Sequence[Offer], nodes: Sequence[Hold]) -> None:

@@ -14,7 +14,7 @@ import traceback
 from contextlib import suppress
 from typing import Any
 
-from . import linux
+from . import linux, scratch
 from .attempts import Attempts
 from .chores import EVERY_SECONDS, Chores
 from .home import Home, take_lock, write_durably
@@ -147,6 +147,7 @@ class Daemon:
         self.linger = request["linger"] or LINGER_SECONDS
         if call == "poll":
             self.polled_at, self.rung = time.monotonic(), False
-            return attempts.poll()
+            root = request.get("scratch")
+            return {**attempts.poll(), "scratch": scratch.problem(root) if root else ""}
         attempts.obey(request)
         return {}

@@ -38,7 +38,8 @@ class Ended(Exception):
 
 def machine_fault(error: OSError) -> Ended:
     full = error.errno in (errno.ENOSPC, errno.EDQUOT)
-    return Ended("node_failure", "disk_full" if full else "node_failure", error.strerror or "")
+    code = "bad_scratch" if isinstance(error, scratch.Unusable) else "node_failure"
+    return Ended("node_failure", "disk_full" if full else code, error.strerror or "")
 
 
 class Run:

@@ -11,19 +11,46 @@ from . import folder
 from .protocol import Harvest
 
 
+class Unusable(OSError):
+    """Its words name no path, since users read them."""
+
+
 def make_root(path: str) -> str:
     """Our folder on the scratch disk, where other accounts may write too."""
     path = os.path.expandvars(path)
     try:
-        os.makedirs(os.path.dirname(path) if "$" not in path else "", exist_ok=True)
+        _prepare(path)
         with suppress(FileExistsError):
             os.mkdir(path, 0o700)
-        if os.lstat(path).st_uid != os.getuid():
-            raise OSError(errno.EPERM, "it belongs to another account")
+        _check_owner(path)
     except OSError as error:
-        words = f"the scratch folder {path} cannot be used ({error.strerror})"
-        raise OSError(error.errno, words) from None
+        raise Unusable(error.errno, error.strerror) from None
     return os.path.realpath(path)
+
+
+def problem(path: str) -> str:
+    """Why `make_root` would fail, as far as that shows without leaving a folder of ours."""
+    path = os.path.expandvars(path)
+    try:
+        _prepare(path)
+        if os.path.lexists(path):
+            _check_owner(path)
+        elif not os.access(os.path.dirname(path), os.W_OK | os.X_OK):
+            return "it cannot be written"
+    except OSError as error:
+        return error.strerror or "it cannot be made"
+    return ""
+
+
+def _prepare(path: str) -> None:
+    if "$" in path:
+        raise OSError(errno.ENOENT, "it names a variable that is not set")
+    os.makedirs(os.path.dirname(path), exist_ok=True)
+
+
+def _check_owner(path: str) -> None:
+    if os.lstat(path).st_uid != os.getuid():
+        raise OSError(errno.EPERM, "it belongs to another account")
 
 
 def copy_logs(scratch: str, home: str) -> None:

@@ -7,6 +7,7 @@ from scheduler.models import Resource
 # Only what a group catches is repeated, so words that are not foreseen here give nothing away.
 _CAUSES = {
     r"(an admin must correct its setting `queue`.*)": r"\1",
+    r"(its scratch folder cannot be used.*)": r"\1",
     r"(its work folder cannot be written|a job cannot name its work folder)": r"\1",
     r"(one of its `setup` lines failed|a person must log in to it)": r"\1",
     r"no Python": "it has no Python that is new enough",

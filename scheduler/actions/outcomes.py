@@ -24,6 +24,8 @@ _WORDS = {
     "preempted": "It was stopped from outside on {resource}.",
     "disk_full": "The disk of {resource} was full.",
     "node_failure": "It could not be started on {resource}: {detail}.",
+    "bad_scratch": "The scratch folder on its node of {resource} cannot be used ({detail}). "
+    "Ask an admin to correct the resource's setting `scratch`.",
     "lost": "It was lost on {resource}, with no record of how it ended.",
     "outputs_lost": "Its folder on {resource} was removed before its outputs were stored.",
     "withdrawn": "",

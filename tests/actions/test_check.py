@@ -290,3 +290,10 @@ def test_a_person_connects_on_a_terminal_and_then_checks_with_no_server(place, t
             os.close(terminal)
         done = site.command("check", "far")
         assert done.returncode == 0 and "ok      Job: " in done.stdout, done.stdout
+
+
+@pytest.mark.on("local", "slurm")
+def test_a_bad_scratch_folder_is_one_fault_and_no_installations(far):
+    far.add(tool("one"), tool("other"), scratch="$NOT_SET")
+    far.check()
+    assert list(far.failed) == ["Job"] and "correct its setting `scratch`" in far.failed["Job"]

@@ -186,6 +186,14 @@ def test_a_task_works_on_scratch_and_its_log_and_outputs_come_back(far):
     assert os.listdir(root) == []
 
 
+def test_a_bad_scratch_folder_is_told_with_its_cure_and_without_its_path(far):
+    far.set_up(scratch="/dev/null/hunter2")
+    task = far.submit()
+    first = far.until(lambda: task.attempts.exclude(outcome="").first())
+    assert first.outcome == "node_failure"
+    assert "setting `scratch`" in first.reason and "hunter2" not in first.reason
+
+
 def test_a_drained_node_that_the_site_has_removed_is_named_in_no_job(far):
     Node.objects.create(resource=far.resource, name="gone", cores=4, discovered=True, enabled=False)
     far.survey()

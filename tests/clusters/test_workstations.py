@@ -158,3 +158,14 @@ def test_a_disabled_resource_is_left_alone_once_its_work_has_ended(far, caplog):
     far.place.sshd.start()
     Resource.objects.update(enabled=True)
     assert far.finish(far.submit()).state == "completed"
+
+
+@pytest.mark.parametrize("scratch", ["$hunter2", "/dev/null/hunter2"])
+def test_tasks_wait_while_the_scratch_folder_cannot_be_used(far, scratch):
+    far.set_up(scratch=scratch)
+    task = far.submit()
+    far.until(lambda: Task.objects.get().why[0] == "resource_unavailable")
+    reason = Task.objects.get().why[1]
+    assert "correct its setting `scratch`" in reason and "hunter2" not in reason
+    far.set_up(scratch=str(far.folder / "scratch"))
+    assert (outcomes(far.finish(task)), task.faults) == (["succeeded"], 0)

@@ -105,7 +105,7 @@ class _Check:
         if tried.code != 0:
             why = tried.words.rpartition(": ")[2]
             raise ProviderError(cannot_write(f"{os.path.dirname(home)}: {why}"))
-        if problem := self.visit.provider.poll().problem:
+        if problem := self.visit.connect(scratch="").poll().problem:  # the job tries that
             raise ProviderError(problem)
         sizes = [int(word) for word in tried.out.splitlines()[-1].split()[1:] if word.isdigit()]
         room = f", and has {sizes[2] / 2**20:,.1f} GB free" if len(sizes) > 2 else ""

@@ -6,7 +6,8 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
-from providers.interface import Report
+from providers.base import bad_scratch
+from providers.interface import ProviderError, Report
 from providers.runner.protocol import Hold, Offer, Record
 from scheduler.actions.check.findings import Finding
 from scheduler.actions.check.probes import RANKS, Ending, Probe, offer
@@ -43,7 +44,10 @@ class Trial:
             while True:
                 report = self.provider.poll()
                 for name in [name for name in self.pending if name in report.ended]:
-                    ending = self._ending(name, report.ended[name])
+                    record = report.ended[name]
+                    if record.get("code") == "bad_scratch":  # no other probe could tell more
+                        raise ProviderError(bad_scratch(record["detail"]))
+                    ending = self._ending(name, record)
                     yield self.pending.pop(name).finding(self.visit.resource, ending)
                 if not self.pending:
                     return
