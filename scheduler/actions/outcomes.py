@@ -61,7 +61,8 @@ def judge(attempt: Attempt, record: Record, reading: Reading, last_error: str) -
         if found := reading.failure or reading.absence:
             return Verdict(Outcome.FAILED, "check_failed", found)
         return Verdict(outcome)
-    facts = {"resource": attempt.resource_name, "detail": "", **attempt.launch, **record}
+    blanks = {"detail": "", "peak_mb": "an unknown number of"}
+    facts = {"resource": attempt.resource_name, **blanks, **attempt.launch, **record}
     before, _, last_error = last_error.rpartition("\n")
     if last_error == SETUP_FAILED:
         said = " ".join(before.split())[-400:] or "it gave no reason"

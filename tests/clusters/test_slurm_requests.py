@@ -172,6 +172,8 @@ def test_mpi_on_one_node_is_confined_and_across_nodes_is_for_the_trusted(far, us
     two = far.finish(far.submit(code, package="mpi", cores=4, nodes=2))
     nodes = list(two.attempts.get().allocations.values_list("node", "cores"))
     assert [cores for _, cores in nodes] == [2, 2]
+    usage = {"cpu_seconds", "peak_mb"}
+    assert usage <= one.attempts.get().record.keys() and usage.isdisjoint(two.attempts.get().record)
     assert sorted(text(two).split()) == sorted([name for name, _ in nodes] * 2 + ["open"] * 4)
 
 

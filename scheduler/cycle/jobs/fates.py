@@ -31,6 +31,8 @@ def standing(
         view = None
     seen = view or JobView()
     record = seen.ended.get(name)
+    if record and job.spread:
+        record = _without_usage(record)
     if record and not _in_doubt(job, record):
         return "ended", record
     started = record or seen.running.get(name, {})
@@ -48,6 +50,14 @@ def standing(
 def awaits_verdict(job: Job, view: JobView) -> bool:
     """Whether the job's own end must be seen: for its reason, or for ranks on other nodes."""
     return not job.pilot and any(_in_doubt(job, record) for record in view.ended.values())
+
+
+def _without_usage(record: Record) -> Record:
+    """The runner has measured the launcher, and not the ranks that the batch system started."""
+    rest = record.copy()
+    rest.pop("cpu_seconds", None)
+    rest.pop("peak_mb", None)
+    return rest
 
 
 def _in_doubt(job: Job, record: Record) -> bool:
