@@ -87,6 +87,11 @@ class Job(models.Model):
         return bool(self.pool)
 
     @property
+    def unplaced(self) -> bool:
+        """Until it starts, the nodes in its attempt's plan only give its shape."""
+        return not (self.pilot or self.running_since)
+
+    @property
     def asked(self) -> Request:
         return Request(**self.request)
 

@@ -79,3 +79,8 @@ def test_rest_answers_503_and_tells_only_admins_why(api, admin_api, running, par
     assert (answer.status_code, answer.json()["errors"][0]["code"]) == (503, "resource_unavailable")
     assert "hunter2" not in answer.text
     assert "hunter2" in admin_api.get(f"/api/v1{running}{part}").text
+
+
+def test_a_job_that_has_not_started_shows_no_node(browser, running):
+    Job.objects.update(pool="", state="waiting")
+    assert "on c1" not in browser.get(running).text
