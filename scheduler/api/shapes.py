@@ -45,7 +45,8 @@ def stored_tasks(tasks: Sequence[Task]) -> list[dict[str, Any]]:
         for model in (TaskInput, Attempt, TimeMeasurement)
     )
     job_ids = {attempt.job_id for own in attempts.values() for attempt in own if attempt.job_id}
-    jobs = Job.objects.only("native_id", "pool", "script", "state", "raw_state").in_bulk(job_ids)
+    read = ("native_id", "pool", "script", "state", "raw_state", "running_since")
+    jobs = Job.objects.only(*read).in_bulk(job_ids)
     for attempt in (attempt for own in attempts.values() for attempt in own if attempt.job_id):
         attempt.job = jobs[attempt.job_id]
     now = timezone.now()
@@ -111,6 +112,7 @@ def _attempt(attempt: Attempt) -> dict[str, Any]:
         "reason": attempt.reason,
         "allocations": [
             {**hold, "cores": cores, "first_core": None if index else record.get("first_core")}
+            | ({"node": None} if job and job.unplaced else {})
             for index, (hold, cores) in enumerate(
                 zip(launch["holds"], launch["cores"], strict=True)
             )

@@ -81,6 +81,7 @@ def test_rest_answers_503_and_tells_only_admins_why(api, admin_api, running, par
     assert "hunter2" in admin_api.get(f"/api/v1{running}{part}").text
 
 
-def test_a_job_that_has_not_started_shows_no_node(browser, running):
+def test_a_job_that_has_not_started_shows_no_node(browser, api, running):
     Job.objects.update(pool="", state="waiting")
     assert "on c1" not in browser.get(running).text
+    assert api.get(f"/api/v1{running}").json()["attempts"][0]["allocations"][0]["node"] is None
