@@ -18,7 +18,7 @@ from scheduler.web import cluster_options, uploads
 from scheduler.web.bootstrap import BootstrapField
 from scheduler.web.parameters import TextField, code_area, field_for
 
-OPTIONS = ("name", "cores", "memory_mb", "wall_time", "resource", "priority", "project")
+OPTIONS = ("name", "cores", "nodes", "memory_mb", "wall_time", "resource", "priority", "project")
 SLOT_PARTS = ("source", "kept", "text", "name")
 
 
@@ -114,6 +114,14 @@ class TaskForm(forms.Form):
         )
 
     def _add_options(self, submission: Submission) -> None:
+        limits = submission.site.limits
+        rows = (*limits.get(self.spec.name.lower(), ()), *limits.get("", ()))
+        if self.spec.parallel != "threads" and any(row.max_nodes > 1 for row in rows):
+            self.fields["nodes"] = forms.IntegerField(
+                label="Number of nodes",
+                required=False,
+                help_text="The cores are spread over them. Empty: jobferry picks.",
+            )
         resources = [(each.name, each.name) for each in submission.site.resources]
         self.fields["resource"] = _select("Resource", [("", "The best one"), *resources])
         self.fields["priority"] = _select("Priority", Priority.choices, initial=Priority.NORMAL)

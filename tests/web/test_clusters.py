@@ -2,7 +2,7 @@ import pytest
 
 from providers.base import WithRunner
 from providers.interface import ProviderError
-from scheduler.models import Attempt, Job, Resource, Task
+from scheduler.models import Attempt, Job, PackLimit, Resource, Task
 from tests.api.clusters import stored_cluster
 from tests.conftest import sh
 
@@ -85,3 +85,13 @@ def test_a_job_that_has_not_started_shows_no_node(browser, api, running):
     Job.objects.update(pool="", state="waiting")
     assert "on c1" not in browser.get(running).text
     assert api.get(f"/api/v1{running}").json()["attempts"][0]["allocations"][0]["node"] is None
+
+
+def test_the_number_of_nodes_is_asked_where_a_limit_allows_several(browser):
+    stored_cluster(trusted_groups=["lab"])
+    assert "Number of nodes" not in browser.get(FORM).text
+    PackLimit.objects.create(package="sh", max_cores=8, max_nodes=2)
+    assert list(browser.post(FORM, {"nodes": 3}).context["form"].errors) == ["nodes"]
+    for typed in ("", 2):
+        browser.post(FORM, {"nodes": typed})
+    assert list(Task.objects.order_by("id").values_list("nodes", flat=True)) == [None, 2]
