@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, BinaryIO, ClassVar
 
 from providers.interface import MOST_PIECES, PIECE_BYTES, Context, Fenced, ProviderError, Settings
+from providers.problems import cannot_write
 from providers.runner.protocol import Harvest, Hold, Offer, Site, Stale
 from providers.transports.choice import transport_for
 
@@ -95,15 +96,6 @@ class WithRunner:
 
     def prune(self, keep: Iterable[str]) -> int:
         return int(self._call("prune", keep=list(keep)))
-
-
-def cannot_write(why: str | None) -> str:
-    cure = "an admin must make room there, or give it another `workdir`"
-    return f"its work folder cannot be written ({why}); {cure}"
-
-
-def bad_scratch(why: str) -> str:
-    return f"its scratch folder cannot be used ({why}); an admin must correct its setting `scratch`"
 
 
 def _pieces(file: Path, start: int) -> Iterator[tuple[int, bytes, int]]:

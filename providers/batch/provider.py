@@ -1,6 +1,5 @@
 """A batch system as a provider: each job is a runner, and its folder is the way to it."""
 
-import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -8,12 +7,13 @@ from functools import cached_property
 from typing import Any, ClassVar
 
 from providers import bundle, shell
-from providers.base import WithRunner, cannot_write
+from providers.base import WithRunner
 from providers.batch.dialect import Answer, Dialect
 from providers.batch.jobs import JobOrder, JobView, QueueReport
 from providers.batch.settings import BatchSettings
 from providers.found import FoundJob, Inspection
 from providers.interface import ProviderError
+from providers.problems import NAMEABLE, NAMEABLE_WORDS, cannot_write
 from providers.runner.protocol import COMMAND_SECONDS, Hold, Offer, Terms, encode
 
 
@@ -95,9 +95,9 @@ class Batch(WithRunner):
         return self.dialect.script(order.request, f"{folder}/start", f"{folder}/log")
 
     def _bad_home(self) -> str:
-        if re.fullmatch(r"[A-Za-z0-9_.+@/-]+", self.transport.facts()["home"]):
+        if NAMEABLE.fullmatch(self.transport.facts()["home"]):
             return ""
-        cure = "give it a `workdir` with only letters, digits and _ . + @ / -"
+        cure = f"give it a `workdir` with {NAMEABLE_WORDS}"
         return f"a job cannot name its work folder; an admin must {cure}"
 
     def _folder(self, job: str) -> str:

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from providers import bundle
-from providers.base import WithRunner, bad_scratch, cannot_write
+from providers.base import WithRunner
 from providers.found import FoundNode, Inspection
 from providers.interface import Report
+from providers.problems import bad_scratch, cannot_write
 from providers.runner.protocol import Hold, Offer
 
 LINGER_SECONDS = 90  # over SSH, where it cannot tell whether a server is there

@@ -8,6 +8,7 @@ from typing import Literal
 
 from providers import bundle, shell
 from providers.interface import ProviderError
+from providers.problems import cannot_write
 from providers.runner.protocol import LINE_IDLE_SECONDS
 
 READY = "jobferry: ready"  # the start-up files are through, and cannot swallow what we send
@@ -74,9 +75,7 @@ def why_not(said: str, ready: bool) -> ProviderError:
         cure = "name a newer one in its setting `python`, or load one in `setup`"
         return NotOpened("python", f"{last.removeprefix('jobferry: ')}; an admin must {cure}")
     if last.startswith(CANNOT_WRITE):
-        where = last.removeprefix(CANNOT_WRITE).strip()
-        cure = "an admin must make room there, or give it another `workdir`"
-        return NotOpened("workdir", f"its work folder cannot be written ({where}); {cure}")
+        return NotOpened("workdir", cannot_write(last.removeprefix(CANNOT_WRITE).strip()))
     if "Session open refused" in said:
         return ProviderError(
             "its SSH server refused one more session on the connection; "

@@ -9,6 +9,7 @@ from django.db.models.functions import Lower
 
 from providers.batch.settings import BatchSettings
 from providers.interface import LOOK, Context, Provider
+from providers.problems import NAMEABLE, NAMEABLE_WORDS
 from providers.registry import kinds
 from providers.runner.sandbox import PROTECTIONS
 from providers.transports.ssh import Connection, SshSettings
@@ -93,6 +94,8 @@ class Resource(models.Model):
             self.ssh = given.model_dump(mode="json", exclude_unset=True) if given else {}
         if self.workdir and not self.workdir.startswith("/"):
             raise ValidationError({"workdir": "Give an absolute path."})
+        if self.workdir and self.has_queue and not NAMEABLE.fullmatch(self.workdir):
+            raise ValidationError({"workdir": f"On a cluster, give a path with {NAMEABLE_WORDS}"})
         known = list(Group.objects.values_list("name", flat=True))
         for field in ("groups", "trusted_groups"):
             for name in set(typed(self, field, list[str], '["chemistry"]')) - set(known):

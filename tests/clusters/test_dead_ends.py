@@ -6,6 +6,7 @@ from providers.interface import ProviderError
 from providers.kinds.pbs import Pbs
 from scheduler.actions import catalog
 from scheduler.models import Event, Job, Lane, Task
+from scheduler.problems import Refused
 from tests.clusters.conftest import far_catalog, outcomes
 
 pytestmark = pytest.mark.on("pbs-pro")
@@ -35,6 +36,11 @@ def test_a_pilot_that_vanishes_before_it_starts_is_not_asked_for_again(far):
 def test_a_work_folder_that_no_script_can_name_is_a_reason_to_wait(far):
     document = far_catalog(far.place, far.folder)
     document["resources"][0]["workdir"] = str(far.folder / "my work")
+    with pytest.raises(Refused, match="only letters, digits"):
+        catalog.apply(document)
+    (far.folder / "my work").mkdir()
+    (far.folder / "link").symlink_to("my work")
+    document["resources"][0]["workdir"] = str(far.folder / "link")
     catalog.apply(document)
     task = far.submit()
     far.run_for(2)

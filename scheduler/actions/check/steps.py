@@ -11,8 +11,8 @@ from pathlib import Path
 from django.conf import settings
 
 from providers import shell
-from providers.base import cannot_write
 from providers.interface import ProviderError
+from providers.problems import cannot_write
 from providers.runner.sandbox import PROTECTIONS
 from providers.transports.opening import NotOpened
 from scheduler.actions import survey

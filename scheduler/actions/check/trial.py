@@ -6,8 +6,8 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
-from providers.base import bad_scratch
 from providers.interface import ProviderError, Report
+from providers.problems import bad_scratch
 from providers.runner.protocol import Hold, Offer, Record
 from scheduler.actions.check.findings import Finding
 from scheduler.actions.check.probes import RANKS, Ending, Probe, offer
