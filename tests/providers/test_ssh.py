@@ -242,7 +242,9 @@ def test_the_first_host_key_is_pinned_until_another_is_given(lab):
 
 def test_a_wrong_given_key_is_refused_and_pins_nothing(lab):
     wrong = lab.connection(host_key=make_key(lab.root / "other"))
-    assert fingerprint(lab.sshd) in refusal(wrong)
+    words = refusal(wrong)
+    assert f"is not the one given (it offers {fingerprint(lab.sshd)})" in words
+    assert f"ssh-keyscan -p {lab.sshd.port} 127.0.0.1" in words
     assert lab.connection().fingerprint() == "" and lab.sshd.logins() == 0
 
 

@@ -44,10 +44,12 @@ def diagnose(said: str, route: list[Hop], public_keys: list[str], name: str) -> 
 
     if says(r"^Host key verification failed"):
         offered = re.search(r"^debug1: Server host \w+: \S+ ([^\s,]+)", last, re.M)
+        unlisted = "has changed" if says("HAS CHANGED") else "is unknown"
         words = (
-            f"the host key of {where} {'has changed' if says('HAS CHANGED') else 'is unknown'} "
+            f"the host key of {where} {'is not the one given' if hop.host_key else unlisted} "
             f"(it offers {offered[1] if offered else 'another'}): confirm that with the host's "
-            "admin, then give its public key line as host_key"
+            "admin, then give its public key line as host_key "
+            f"(`ssh-keyscan -p {hop.port} {hop.host}` prints such lines)"
         )
     elif says(r"Permission denied \(|Too many authentication failures"):
         if says("with partial success"):

@@ -56,7 +56,9 @@ class Hop(BaseModel):
         "", description="The private key, on the server. Empty: a key that jobferry makes."
     )
     host_key: PublicKey = Field(
-        "", description="The host's public key line. Empty: the first key seen is pinned."
+        "",
+        description="The host's public key line, as `ssh-keyscan HOST` prints it. "
+        "Empty: the first key seen is pinned.",
     )
 
     @property
