@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from providers.interface import Provider
 from scheduler.actions import settle
 from scheduler.cycle.lease import Lease
-from scheduler.models import Attempt, File, Outcome, Resource
+from scheduler.models import Attempt, File, Outcome, Resource, State, Task
 from scheduler.models.passes import DRIVE, SEND, pass_name, wake
 from scheduler.models.transitions import moving
 from scheduler.storage import files
@@ -14,6 +14,7 @@ from scheduler.storage import files
 IDLE_SECONDS = 3000.0
 MOST_ATTEMPTS = 500
 BATCH_BYTES = 32 << 20  # attempts are let go as their inputs arrive
+STARTING, SENDING = "starting", "sending_inputs"  # reason codes
 
 
 def send(lease: Lease, resource: Resource) -> float:
@@ -29,6 +30,8 @@ def send(lease: Lease, resource: Resource) -> float:
             launches = active.values_list("launch", flat=True)
             provider.prune({each["sha256"] for launch in launches for each in launch["inputs"]})
         return IDLE_SECONDS
+    with lease.writing():
+        _say(due, STARTING, SENDING, f"Its inputs are being copied to {resource}.")
     stored = File.objects.in_bulk({e["file"] for attempt in due for e in attempt.launch["inputs"]})
     batch: list[Attempt] = []
     sizes: dict[str, int] = {}
@@ -64,4 +67,11 @@ def _deliver(
         return
     with lease.writing():
         rows.update(inputs_due=False)
+        _say(batch, SENDING, STARTING, f"Starting on {resource}.")
         wake(pass_name(DRIVE, resource.pk))
+
+
+def _say(attempts: Sequence[Attempt], before: str, code: str, words: str) -> None:
+    active = Attempt.objects.active().filter(pk__in=[attempt.pk for attempt in attempts])
+    tasks = Task.objects.filter(pk__in=active.values("task"), state=State.SCHEDULED)
+    tasks.filter(reason_code=before).update(reason_code=code, reason=words)

@@ -47,6 +47,13 @@ def test_an_input_of_many_tasks_is_sent_once(far, upload, moved):
     assert sum(moved) == 20 << 20
 
 
+def test_a_task_says_so_while_its_inputs_are_copied(far, upload, moved):
+    said = {}
+    moved.cut = lambda call: said.setdefault(call, Task.objects.get().why)
+    far.finish(far.submit(inputs=upload[0]))
+    assert said["put"] == ("sending_inputs", "Its inputs are being copied to far.")
+
+
 @pytest.mark.parametrize("call", ["put", "read"])
 def test_a_copy_goes_on_where_it_was_when_sshd_stopped(far, upload, moved, call):
     calls = []
