@@ -94,7 +94,7 @@ class JobAdmin(RecordAdmin):
         moments = {"submitted": job.submitted_at, "started": job.started_at, "ended": job.ended_at}
         known = ((f"{localtime(at):%Y-%m-%d %H:%M}", what) for what, at in moments.items() if at)
         return format_html_join(
-            "", '<div class="nowrap">{} <span class="quiet">{}</span></div>', known
+            "", '<div><span class="nowrap">{}</span> <span class="quiet">{}</span></div>', known
         )
 
     @admin.display(description="state")
