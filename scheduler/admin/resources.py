@@ -83,6 +83,11 @@ class ResourceAdmin(CatalogAdmin):
         super().save_related(request, form, formsets, change)
         Resource.objects.filter(pk=form.instance.pk, nodes=None).update(inspected_at=None)
 
+    def response_post_save_add(self, request: HttpRequest, obj: Resource) -> Any:
+        if obj.ssh:  # its page has the line for authorized_keys
+            return redirect(address(Resource, "change", obj.pk))
+        return super().response_post_save_add(request, obj)
+
     def after_commit(self) -> None:
         inspect_new()
 

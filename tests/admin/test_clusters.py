@@ -26,11 +26,13 @@ def _no_login(monkeypatch):
 @pytest.mark.on("ssh")
 def test_a_host_added_by_the_form_shows_its_key_and_fingerprint(admin_client, place, tmp_path):
     typed = {f"ssh_{name}": value for name, value in place.sshd.settings.items()}
-    save(admin_client, url_of(Resource, "add"), typed | {"name": "far", "workdir": tmp_path})
+    saved = save(
+        admin_client, url_of(Resource, "add"), typed | {"name": "far", "workdir": tmp_path}
+    )
     far = Resource.objects.get(name="far")
     far.connection.close()
     assert far.ssh == place.sshd.settings and far.nodes.get().discovered
-    page = admin_client.get(page_of(far)).text
+    page = admin_client.get(saved.url).text
     assert far.connection.public_key() in page and "SHA256:" in page
 
 
