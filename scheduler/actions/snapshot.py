@@ -5,7 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from math import inf
 from typing import Any
 
@@ -130,9 +130,12 @@ def read_access(row: models.Resource) -> tuple[frozenset[str] | None, frozenset[
 
 def _batch(row: models.Resource) -> site.Batch:
     jobs, now = list(row.jobs.followed().defer("script", "request")), timezone.now()
-    kind = kinds()[row.provider]
+    kind, settings = kinds()[row.provider], row.batch_settings
+    long_ago = now - timedelta(seconds=settings.packing.short_seconds)
+    in_pilots = models.Attempt.objects.active().filter(job__in=[j.pk for j in jobs if j.pilot])
+    lasting = set(in_pilots.filter(started_at__lt=long_ago).values_list("job", flat=True))
     return site.Batch(
-        settings=row.batch_settings,
+        settings=settings,
         queues=row.queues,
         default_queue=row.default_queue,
         spans_nodes=issubclass(kind, Batch) and kind.dialect_type.spans_nodes,
@@ -140,11 +143,11 @@ def _batch(row: models.Resource) -> site.Batch:
         other_nodes=tuple(row.other_nodes),
         waiting=sum(not (job.running_since or job.cancelled_at) for job in jobs),
         put_off=row.put_off,
-        pilots=tuple(_pilot(job, now) for job in jobs if job.pilot),
+        pilots=tuple(_pilot(job, now, job.pk in lasting) for job in jobs if job.pilot),
     )
 
 
-def _pilot(job: models.Job, now: datetime) -> site.Pilot:
+def _pilot(job: models.Job, now: datetime, lasting: bool) -> site.Pilot:
     age = (now - (job.running_since or now)).total_seconds()
     return site.Pilot(
         name=job.name,
@@ -156,6 +159,7 @@ def _pilot(job: models.Job, now: datetime) -> site.Pilot:
         running=job.running_since is not None and job.missing_since is None,
         wall_time=job.wall_time,
         seconds_left=(job.wall_time or inf) - age,
+        lasting=lasting or job.kept,
     )
 
 

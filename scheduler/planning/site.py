@@ -50,6 +50,7 @@ class Pilot:
     running: bool = False
     wall_time: float | None = None
     seconds_left: float = inf
+    lasting: bool = False  # the minimum, or a task that has proved long, keeps it anyway
 
 
 def pilot_key(name: str) -> str:
