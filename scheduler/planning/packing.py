@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from providers.batch.dialect import Request
-from scheduler.planning.options import Load, Option, Prospects, when_in_service
+from scheduler.planning.options import UNKNOWN_SECONDS, Load, Option, Prospects, when_in_service
 from scheduler.planning.placement import Share, place, whole
 from scheduler.planning.requests import pinned, request_for
-from scheduler.planning.site import Batch, Lane, Node, Pilot, Resource, Site
+from scheduler.planning.site import Batch, Demand, Lane, Node, Pilot, Resource, Site
 
 CROWD = 10  # fewer like tasks get jobs of their own
 SCOUT_SECONDS = 10.0  # a crowd of unknown length waits so long for one pilot to show it
@@ -51,6 +51,15 @@ def seconds_needed(lane: Lane, pilot: Pilot) -> float:
     return (pilot.wall_time or 0) * 0.7
 
 
+def _seconds_as_a_guest(lane: Lane, pilot: Pilot, batch: Batch) -> float:
+    """A task of unknown length needs nearly all that a job of its own could have."""
+    if lane.demand.wall_time or lane.usual_seconds is not None:
+        return seconds_needed(lane, pilot)
+    own = batch.template_for(lane.demand)
+    most = batch.capped(own.queue, own.wall_time or math.inf)
+    return 0.9 * most if most < math.inf else UNKNOWN_SECONDS
+
+
 class Packer:
     def __init__(self, site: Site, load: Load, room: Counter[str], now: float) -> None:
         """`room` is the number of jobs that each resource may still be given."""
@@ -71,9 +80,7 @@ class Packer:
     def pools(self, lane: Lane, prospects: Prospects) -> dict[str, Pool]:
         """By resource."""
         demand = lane.demand
-        if demand.alone or demand.exclusive or demand.gpus or (demand.nodes or 1) > 1:
-            return {}
-        if not lane.packable or not any(resource.batch for resource in self.site.resources):
+        if not _may_share(lane) or not any(resource.batch for resource in self.site.resources):
             return {}
         one_node = Prospects(
             self.site, replace(demand, one_node=True), lane.person, prospects.seconds
@@ -104,7 +111,7 @@ class Packer:
             wall_time=wall_time and batch.capped(request.queue, wall_time),
             exclusive=packing.unit == "nodes",
         )
-        key = hashlib.sha256(repr([resource.id, request]).encode()).hexdigest()[:32]
+        key = _kind(resource, demand) + _digest(request)
         alike = [pilot for pilot in batch.pilots if pilot.pool == key]
         fresh = [Pilot(wall_time=request.wall_time), *alike]
         if any(p.wall_time and seconds_needed(lane, p) * 1.2 > p.wall_time for p in fresh):
@@ -121,15 +128,38 @@ class Packer:
         scouting = self.now - lane.waiting_since < SCOUT_SECONDS and (bool(pilots) or can_grow)
         return replace(pool, binding=scouting)
 
-    def places(self, lane: Lane, pools: dict[str, Pool]) -> Iterator[Resource]:
-        """Each running pilot as a resource of one node, under the name of the one that it is in."""
-        for pool in pools.values():
-            resource = pool.option.resource
-            for pilot in pool.pilots:
-                if pilot.running:
-                    part = _part(resource.node_named[pilot.node], pilot.cores, pilot.memory_mb)
-                    needs = seconds_needed(lane, pilot)
-                    yield replace(resource, nodes=(part,), pilot=pilot.name, pilot_needs=needs)
+    def places(
+        self, lane: Lane, pools: dict[str, Pool], prospects: Prospects
+    ) -> Iterator[Resource]:
+        """The running pilots that a lane may use: those of its pools, and any with spare room."""
+        for resource in self.site.resources:
+            pool = pools.get(resource.name)
+            own = [pilot for pilot in pool.pilots if pilot.running] if pool else []
+            yield from (_place(resource, pilot, seconds_needed(lane, pilot)) for pilot in own)
+            if resource.batch and _may_share(lane):
+                others = [p for p in resource.batch.pilots if p.running and p not in own]
+                yield from self._hosts(lane, resource, others, prospects) if others else ()
+
+    def _hosts(
+        self, lane: Lane, resource: Resource, pilots: list[Pilot], prospects: Prospects
+    ) -> Iterator[Resource]:
+        """A long task must not keep a pilot that would leave, or get fewer cores by using one."""
+        batch = resource.batch
+        assert batch
+        seconds, kind = _length(lane, batch), _kind(resource, lane.demand)
+        short = seconds is not None and seconds <= batch.settings.packing.short_seconds
+        alike = [p for p in pilots if p.pool.startswith(kind) and (short or p.lasting)]
+        elsewhere = prospects.options(self.load.free) if alike and not short else []
+        least = max((option.cores for option in elsewhere), default=0)
+        for pilot in alike:
+            needs = _seconds_as_a_guest(lane, pilot, batch)
+            if pilot.node in resource.node_named and needs <= pilot.seconds_left:
+                host = _place(resource, pilot, needs)
+                alone = replace(self.site, resources=(host,))
+                there = Prospects(alone, lane.demand, lane.person, prospects.seconds)
+                options = there.options(when_in_service if short else self.load.free)
+                if any(option.cores >= least and not option.spread for option in options):
+                    yield host
 
     def grow(self, lane: Lane, pool: Pool, tasks: int, needs_seconds: float) -> None:
         """Ask for the pilots that a lane's waiting tasks call for."""
@@ -187,6 +217,31 @@ class Packer:
         cores = cores // width * width or cores
         cores = min(-(-cores // unit) * unit, node.cores, allowed)
         return cores if cores >= least else 0
+
+
+def _may_share(lane: Lane) -> bool:
+    demand = lane.demand
+    apart = demand.alone or demand.exclusive or demand.gpus or (demand.nodes or 1) > 1
+    return lane.packable and not apart
+
+
+def _kind(resource: Resource, demand: Demand) -> str:
+    """The first half of a pool's key: what a task and any pilot that it uses must agree on."""
+    assert resource.batch
+    own = resource.batch.template_for(demand)
+    reserves = bool(demand.memory_mb or demand.memory_mb_per_core)  # or else the site sets it
+    queue = own.queue or resource.batch.default_queue
+    return _digest(resource.id, queue, own.account, own.directives, reserves)
+
+
+def _digest(*values: object) -> str:
+    return hashlib.sha256(repr(values).encode()).hexdigest()[:16]
+
+
+def _place(resource: Resource, pilot: Pilot, needs: float) -> Resource:
+    """A pilot as a resource of one node, under the name of the one that it is in."""
+    part = _part(resource.node_named[pilot.node], pilot.cores, pilot.memory_mb)
+    return replace(resource, nodes=(part,), pilot=pilot.name, pilot_needs=needs)
 
 
 def _can_serve(pilot: Pilot, lane: Lane, option: Option, needs_seconds: float) -> bool:

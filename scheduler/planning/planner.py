@@ -148,7 +148,7 @@ class _Pass:
         expected = lane.usual_seconds and 2 * lane.usual_seconds + 60
         prospects = Prospects(self.site, lane.demand, lane.person, expected)
         pools = self.packer.pools(lane, prospects)
-        pilots = replace(self.site, resources=tuple(self.packer.places(lane, pools)))
+        pilots = replace(self.site, resources=tuple(self.packer.places(lane, pools, prospects)))
         in_pilots = (
             Prospects(pilots, lane.demand, lane.person, expected) if pilots.resources else None
         )

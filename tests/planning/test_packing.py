@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import replace
 from math import inf
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -183,3 +184,55 @@ def test_a_job_notes_only_the_closed_nodes_that_it_could_otherwise_use():
     demand = replace(demand, avoid_nodes=("avoided",), shunned=("far/failed",))
     request = plan(cluster(nodes + closed), [lane(demand, 500)], [], 0).decisions[0].request
     assert request.closed == ("soon", "drained")
+
+
+TWO = Demand("p", min_cores=2, max_cores=2)
+
+
+def with_a_pilot(nodes=1, **fields):
+    """It has all of the first node."""
+    site = cluster([Node(f"n{n}", 4 + 4 * n) for n in range(nodes)])
+    site = started(site, plan(site, [lane(replace(ONE, use_nodes=("n0",)))], [], 0))
+    pilot = replace(site.resources[0].batch.pilots[0], **{"lasting": True} | fields)
+    return changed(site, pilots=(pilot,))
+
+
+def goes_into_it(site, demand, seconds):
+    decisions = plan(site, [lane(demand, seconds, 1)], [], 0).decisions
+    return bool(decisions and decisions[0].option.resource.pilot)
+
+
+@pytest.mark.parametrize("seconds", [None, 10, 500])
+def test_any_like_request_uses_a_pilots_spare_room_if_it_has_the_time(seconds):
+    assert goes_into_it(with_a_pilot(nodes=2), TWO, seconds)
+    ending = with_a_pilot(wall_time=86400, seconds_left=2 * (seconds or 3600))
+    assert not goes_into_it(ending, TWO, seconds)
+
+
+@pytest.mark.parametrize(
+    "wish",
+    [
+        *({"account": "other"}, {"queue": "other"}, {"memory_mb": 100}, {"exclusive": True}),
+        *({"avoid_nodes": ("n0",)}, {"alone": True}, {"nodes": 2}),
+    ],
+    ids=str,
+)
+def test_an_unlike_request_uses_no_pilots_spare_room(wish):
+    assert not goes_into_it(with_a_pilot(nodes=2), replace(TWO, **wish), 500)
+
+
+def test_a_task_of_unknown_length_needs_nearly_the_time_of_a_job_of_its_own():
+    for left, expected in ((950, True), (850, False)):
+        site = with_a_pilot(seconds_left=left)
+        site = changed(site, settings=BatchSettings(wall_time=1000))
+        assert goes_into_it(site, TWO, None) == expected
+
+
+def test_a_long_task_keeps_no_pilot_that_would_leave():
+    site = with_a_pilot(lasting=False)
+    assert goes_into_it(site, TWO, 10) and not goes_into_it(site, TWO, 500)
+
+
+def test_a_long_task_takes_no_pilot_where_a_job_would_have_more_cores_at_once():
+    assert goes_into_it(with_a_pilot(), Demand("p"), 500)
+    assert not goes_into_it(with_a_pilot(nodes=2), Demand("p"), 500)
