@@ -1,6 +1,9 @@
 """Packing, on a real Slurm."""
 
+from datetime import timedelta
+
 import pytest
+from django.utils import timezone
 
 from scheduler.actions import control
 from scheduler.models import Attempt, Job, Task
@@ -79,3 +82,19 @@ def test_tasks_get_jobs_of_their_own_where_pilots_are_refused(far):
     far.set_up(directives=["-p high"], packing={"wall_time": 7200})
     all_complete(far, far.submit(count=10, wall_time=5))
     assert not Attempt.objects.filter(job__in=pilots())
+
+
+def test_a_waiting_job_moves_into_a_pilot_that_a_long_task_keeps(far):
+    far.place.shell("sbatch -w n2,n3 --exclusive -o /dev/null --wrap 'sleep 600'")
+    far.until(lambda: far.place.shell("squeue -ht R"))
+    far.set_up(packing={"unit": "nodes", "max": 1, "idle_seconds": 1, "short_seconds": 600})
+    far.finish(far.submit())
+    far.submit(f"mkdir {far.shared}/first && {far.gate}; true", 12)
+    far.until(lambda: Task.objects.filter(state="completed").count() == 12)
+    wide, apart = far.submit(cores=2), far.submit(cores=2, options={"account": "other"})
+    far.queued_there(wide)
+    far.queued_there(apart)
+    Attempt.objects.filter(phase="running").update(started_at=timezone.now() - timedelta(hours=1))
+    assert far.finish(wide).attempts.last().job.pilot
+    assert (wide.attempts.count(), outcomes(wide), far.starts(wide)) == (2, ["succeeded"], 1)
+    assert apart.attempts.get().job.stop_at is None

@@ -8,7 +8,7 @@ from providers.batch.settings import BatchSettings
 from providers.found import FoundJob
 from scheduler.actions.survey import LISTED
 from scheduler.cycle.jobs.fates import CUT_SHORT, awaits_verdict
-from scheduler.cycle.jobs.spare import spare_jobs
+from scheduler.cycle.jobs.spare import behind_idle_pilots, spare_jobs
 from scheduler.cycle.jobs.status import Listing
 from scheduler.models import Job, JobState, Lane, Resource
 from scheduler.models.jobs import PREFIX
@@ -55,6 +55,8 @@ class Follower:
         self.wanted = wanted
         jobs = list(self.resource.jobs.followed().defer("script"))
         unwanted = spare_jobs(self.resource, jobs, wanted)
+        if self.listing is not None:  # it takes a plan, so not in every pass
+            unwanted |= behind_idle_pilots(self.resource, jobs, self.now)
         for job in jobs:
             before = {**vars(job), "size": dict(job.size)}
             if job.pk in unwanted:

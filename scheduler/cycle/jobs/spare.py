@@ -1,9 +1,16 @@
 """Which of our jobs to give back."""
 
 from collections.abc import Collection, Sequence
+from datetime import datetime, timedelta
 
-from scheduler.actions.snapshot import read_site
-from scheduler.models import Downtime, Job, Resource, State, Task
+from django.db.models import Min
+
+from scheduler.actions.lanes import stored_demand
+from scheduler.actions.snapshot import read_held, read_person, read_site
+from scheduler.models import Attempt, Downtime, Job, Lane, Phase, Resource, State, Task
+from scheduler.planning import site
+from scheduler.planning.placement import Share
+from scheduler.planning.planner import Held, plan
 
 
 def spare_jobs(resource: Resource, jobs: Sequence[Job], wanted: Collection[int]) -> set[int]:
@@ -39,3 +46,44 @@ def _with_outdated_nodes(resource: Resource, jobs: Sequence[Job]) -> set[int]:
         return any(node.in_service and node.clear_seconds > job.needs_seconds for node in nodes)
 
     return {job.pk for job in jobs if could_land_on_one(job) or avoids_one_in_vain(job)}
+
+
+def behind_idle_pilots(resource: Resource, jobs: Sequence[Job], now: datetime) -> set[int]:
+    """Jobs that have waited a while, and whose tasks the planner would now start in a pilot."""
+    unstarted = [job for job in jobs if job.unplaced]
+    # The room for a job that is on its way back must not be promised twice.
+    if any(job.stop_at and not job.cancelled_at for job in unstarted):
+        return set()
+    since = now - timedelta(seconds=resource.batch_settings.packing.idle_seconds)
+    late = [job.pk for job in unstarted if job.sent_at and job.sent_at < since]
+    if not (late and any(job.pilot and job.running_since for job in jobs)):
+        return set()
+    attempts = list(Attempt.objects.active().filter(job__in=late, stop=""))
+    rows = Lane.objects.filter(pk__in=[each.lane_id for each in attempts]).select_related("owner")
+    lanes = [_lane(row, attempts, now) for row in rows]
+    given_back = [
+        Held(resource.name, Share(**hold), person=0, count=-1)
+        for attempt in attempts
+        for hold in attempt.launch["holds"]
+    ]
+    made = plan(read_site(), lanes, [*read_held(), *given_back], now.timestamp())
+    return {
+        each.task
+        for each in made.decisions
+        if each.option.resource.pilot and each.ahead_seconds is None
+    }
+
+
+def _lane(row: Lane, attempts: Sequence[Attempt], now: datetime) -> site.Lane:
+    """With the ids of its waiting jobs for tasks, and no shorter than the plan pass takes it."""
+    running = Attempt.objects.filter(phase=Phase.RUNNING, lane_id=row.pk)
+    longest = now - (running.aggregate(first=Min("started_at"))["first"] or now)
+    return site.Lane(
+        id=row.pk,
+        demand=stored_demand(row),
+        person=read_person(row.owner),
+        tasks=[each.job_id for each in attempts if each.job_id and each.lane_id == row.pk],
+        waiting_since=now.timestamp(),
+        usual_seconds=row.recent_seconds and max(row.recent_seconds, longest.total_seconds()),
+        packable=row.packable,
+    )
