@@ -65,6 +65,7 @@ class Bench:
             "wall_time": None,
             "memory_mb": 4000,
             "large_stack": False,
+            "checkpoint": None,
             "programs": argv[:1] if argv else [],
             "readable": [],
             "kin": None,
