@@ -118,6 +118,8 @@ class AttemptAdmin(RecordAdmin):
         return str(attempt.record.get("first_core", "-"))
 
     def allocation(self, attempt: Attempt) -> str:
+        if attempt.job and attempt.job.unplaced:
+            return f"{count(attempt.cores, 'core')}, on nodes that the cluster has yet to choose"
         return ", ".join(map(str, attempt.allocations.all()))
 
     @admin.display(description="commands")

@@ -92,6 +92,6 @@ class Lease:
         self.fence = fence
 
     def release(self, again_in: float, failed: bool = False) -> None:
-        with writing():
-            _release(self.name, self.fence, time.time() + again_in, (self.errors + 1) * failed)
-            ring()
+        """One statement on one row, so it need not wait for the write lock."""
+        _release(self.name, self.fence, time.time() + again_in, (self.errors + 1) * failed)
+        ring()

@@ -1193,6 +1193,12 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 (
+                    "whole",
+                    models.BooleanField(
+                        default=True, help_text="Off once only pairs of tasks wait."
+                    ),
+                ),
+                (
                     "after",
                     models.ForeignKey(
                         on_delete=django.db.models.deletion.CASCADE,
@@ -1526,6 +1532,7 @@ class Migration(migrations.Migration):
                 (
                     "task",
                     models.ForeignKey(
+                        db_constraint=False,
                         on_delete=django.db.models.deletion.CASCADE,
                         related_name="time_measurements",
                         to="scheduler.task",
@@ -1692,6 +1699,7 @@ class Migration(migrations.Migration):
                 (
                     "task",
                     models.ForeignKey(
+                        db_constraint=False,
                         null=True,
                         on_delete=django.db.models.deletion.CASCADE,
                         related_name="events",
@@ -1915,12 +1923,6 @@ class Migration(migrations.Migration):
                 models.F("source"),
                 condition=models.Q(("source__isnull", False)),
                 name="steps_by_source",
-            ),
-        ),
-        migrations.AddIndex(
-            model_name="step",
-            index=models.Index(
-                models.F("workflow"), models.F("standing"), name="steps_by_standing"
             ),
         ),
         migrations.AddConstraint(

@@ -21,7 +21,10 @@ class Event(Row):
     """One change to work or a resource. Made inside `writing`, so ids follow commit order."""
 
     kind = models.CharField(max_length=20)
-    task = models.ForeignKey(Task, models.CASCADE, null=True, related_name="events")
+    # Checking each of these rows would add a third to the time of a large cancel.
+    task = models.ForeignKey(
+        Task, models.CASCADE, null=True, db_constraint=False, related_name="events"
+    )
     workflow = models.ForeignKey(
         Workflow, models.CASCADE, null=True, db_index=False, related_name="events"
     )

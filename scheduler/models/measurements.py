@@ -49,7 +49,9 @@ class Sample(Row):
 class TimeMeasurement(Row):
     """Where the seconds of one try at a task went. The four phases add up to the whole."""
 
-    task = models.ForeignKey(Task, models.CASCADE, related_name="time_measurements")
+    task = models.ForeignKey(
+        Task, models.CASCADE, db_constraint=False, related_name="time_measurements"
+    )
     postponed = models.FloatField(default=0)
     queued = models.FloatField(default=0)
     brokering = models.FloatField(default=0)

@@ -62,7 +62,6 @@ class Step(Row):
             models.Index("id", condition=Q(stirred=True), name="stirred_steps"),
             models.Index("id", condition=Q(due=True), name="due_steps"),
             models.Index("source", condition=Q(source__isnull=False), name="steps_by_source"),
-            models.Index("workflow", "standing", name="steps_by_standing"),
         ]
         constraints = [models.UniqueConstraint("workflow", "name", name="one_step_for_each_name")]
 
@@ -77,6 +76,7 @@ class Step(Row):
 class Link(Row):
     step = models.ForeignKey(Step, models.CASCADE, related_name="links")
     after = models.ForeignKey(Step, models.CASCADE, related_name="+")
+    whole = models.BooleanField(default=True, help_text="Off once only pairs of tasks wait.")
 
     def __str__(self) -> str:
         return f"{self.step_id} after {self.after_id}"

@@ -33,7 +33,9 @@ def finished(admin_api, cycle):
     Job.objects.create(resource_name="gone", native_id="1")
     downtime = {"resource": "bench", "starts_at": "2020-03-01 8:00", "ends_at": "2020-03-02 8:00"}
     catalog.apply({"downtimes": [downtime]})
-    return cycle.finish(submit(admin_api, sh(name="benzene")))
+    task = cycle.finish(submit(admin_api, sh(name="benzene")))
+    admin_api.post("/api/v1/workflows/", {"tasks": [sh(launch="manual")]})
+    return task
 
 
 def test_every_list_opens_searches_and_shows_a_row(admin_client, finished):

@@ -23,22 +23,20 @@ def advance() -> bool:
     """The quick part. Call it inside `writing`. True if more is left."""
     until = time.monotonic() + TURN_SECONDS
     touched: dict[int, bool] = {}  # by workflow: whether a task of it is surely under way
-    while more := time.monotonic() < until:
-        steps = review()
+    more = True
+    while more and time.monotonic() < until:
+        steps, more = review()
         for step in steps:
             touched[step.workflow_id] = touched.get(step.workflow_id) or vars(step)["moving"]
-        if steps:
-            continue
-        tasks = releasing.stirred(False)
-        if not tasks:
-            break
-        gates = releasing.gates(tasks)
-        releasing.release(tasks, gates, releasing.prepare(releasing.needing(tasks, gates), until))
-        for task in tasks:
-            assert task.workflow_id
-            touched[task.workflow_id] = touched.get(task.workflow_id) or task.state == "queued"
+        if not more and (tasks := releasing.stirred(False)):
+            gates = releasing.gates(tasks)
+            prepared = releasing.prepare(releasing.needing(tasks, gates), until)
+            more = releasing.release(tasks, gates, prepared)
+            for task in tasks:
+                assert task.workflow_id
+                touched[task.workflow_id] = touched.get(task.workflow_id) or task.state == "queued"
     _tell(touched)
-    return not more
+    return more
 
 
 def _tell(touched: dict[int, bool]) -> None:

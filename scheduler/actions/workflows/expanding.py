@@ -14,7 +14,7 @@ from scheduler.actions.workflows.maker import Maker
 from scheduler.actions.workflows.request import MOST_TASKS, StepRequest
 from scheduler.actions.workflows.review import waiting_for
 from scheduler.actions.workflows.sweeping import too_many
-from scheduler.models import State, Step, Task
+from scheduler.models import Link, State, Step, Task
 from scheduler.models.passes import PLAN, wake
 from scheduler.models.rows import insert_rows
 from scheduler.models.steps import MANUAL, WAITING, stir_followers
@@ -100,6 +100,9 @@ def _make_batch(step: Step, maker: Maker) -> bool:
             row.update(made=end)
         else:
             row.update(made=end, due=False, stirred=True, axes=[])
+            Link.objects.filter(after=step, step__source=step, step__paired=True).update(
+                whole=False
+            )
             stir_followers([step.pk])
         wake(PLAN)
     return True

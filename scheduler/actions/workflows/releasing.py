@@ -4,7 +4,7 @@ import time
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
-from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models import OuterRef, QuerySet, Subquery
 
 from scheduler.actions.inputs import save_files
 from scheduler.actions.submit import HELD
@@ -28,7 +28,7 @@ Prepared = Mapping[int, Taken | Refused]
 def stirred(gathering: bool) -> QuerySet[Task]:
     """Gathering takes long, so those tasks are prepared outside the write lock."""
     ready = Step.objects.filter(pk=OuterRef("step"), stirred=False, gathers=gathering)
-    tasks = Task.objects.filter(Exists(ready), stirred=True)
+    tasks = Task.objects.filter(stirred=True, step=Subquery(ready.values("pk")))
     return tasks.defer("metadata", "tags", "outputs").order_by("id")[:MOST_TASKS]
 
 
@@ -87,8 +87,8 @@ def needing(tasks: Sequence[Task], found: Mapping[int, Gate]) -> list[Task]:
     return [task for task in tasks if task.step and task.step.refers and not found[task.pk][0]]
 
 
-def release(tasks: Sequence[Task], found: Mapping[int, Gate], prepared: Prepared) -> None:
-    """Call it inside the `writing` that read the tasks and their gates."""
+def release(tasks: Sequence[Task], found: Mapping[int, Gate], prepared: Prepared) -> bool:
+    """Call it inside the `writing` that read the tasks and their gates. True if more is stirred."""
     unprepared = {task.pk for task in needing(tasks, found)} - prepared.keys()
     changed, entries, going = [], list[TaskInput](), []
     with moving() as move:
@@ -119,6 +119,7 @@ def release(tasks: Sequence[Task], found: Mapping[int, Gate], prepared: Prepared
         TaskInput.objects.filter(task__in=changed, taken=True).delete()
         save_files(entries)
         insert_rows(entries)
+    return bool(unprepared or move.stirring) or len(tasks) == MOST_TASKS
 
 
 def _await_downloads(tasks: Sequence[Task]) -> None:

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
-from django.db.models import Exists, F, OuterRef, Q, QuerySet, Subquery
+from django.db.models import OuterRef, Q, QuerySet, Subquery
+from django.db.models.lookups import IsNull
 
 from scheduler.models import Link, Standing, State, Step, Task
 from scheduler.models.passes import EXPAND, wake
@@ -31,31 +32,37 @@ _stir_tasks = updating(
 )
 
 
+def _earlier(standing: Standing, field: str) -> Subquery:
+    """Of the first step that the outer one waits for, and that stands so."""
+    step = Step.objects.filter(pk=OuterRef("after"), standing=standing).values(field)
+    links = Link.objects.filter(step=OuterRef("pk"), whole=True).annotate(found=Subquery(step))
+    return Subquery(links.exclude(found=None).order_by("step").values("found")[:1])
+
+
+def _has(*conditions: Q, **lookups: Any) -> IsNull:
+    """With EXISTS, or with no order, PostgreSQL may read all tasks in place of the step's."""
+    tasks = Task.objects.filter(*conditions, step=OuterRef("pk"), **lookups)
+    return IsNull(Subquery(tasks.order_by("step", "state").values("id")[:1]), False)
+
+
 @selecting
 def _stirred_steps() -> QuerySet[Step, Any]:
-    # A paired step waits for its source as a whole only until that has made its tasks.
-    made = Q(step__paired=True, after=F("step__source"), after__size=F("after__made"))
-    links = Link.objects.filter(step=OuterRef("pk"))
-    links = links.annotate(apart=Exists(Link.objects.filter(made, pk=OuterRef("pk"))))
-    links = links.filter(apart=False)
-    tasks = Task.objects.filter(step=OuterRef("pk"))
-    held = tasks.filter(state=State.DEFINED)
     steps = Step.objects.filter(stirred=True).defer("request", "axes", "swept").order_by("id")
     return steps.annotate(
-        awaited=Subquery(links.filter(after__standing=Standing.OPEN).values("after__name")[:1]),
-        culprit=Subquery(links.filter(after__standing=Standing.STUCK).values("after__verdict")[:1]),
-        moving=Exists(tasks.filter(state__in=MOVING)),
-        hopeful=Exists(held.filter(Q(stirred=True) | ~Q(reason_code=HELD_BACK))),
-        holding=Exists(held),
-        failed=Exists(tasks.filter(state=State.FAILED)),
-        dropped=Exists(tasks.filter(state=State.CANCELLED)),
+        awaited=_earlier(Standing.OPEN, "name"),
+        culprit=_earlier(Standing.STUCK, "verdict"),
+        moving=_has(state__in=MOVING),
+        hopeful=_has(Q(stirred=True) | ~Q(reason_code=HELD_BACK), state=State.DEFINED),
+        holding=_has(state=State.DEFINED),
+        failed=_has(state=State.FAILED),
+        dropped=_has(state=State.CANCELLED),
     )[:MOST_STEPS]
 
 
-def review() -> list[Step]:
-    """One wave: a step whose standing changes stirs those after it. Call it inside `writing`."""
+def review() -> tuple[list[Step], bool]:
+    """One wave, inside `writing`. Gives its steps, and whether more may be stirred now."""
     steps: list[Any] = _stirred_steps()
-    regated, changed = [], []
+    regated, changed, more = [], [], len(steps) == MOST_STEPS
     for step in steps:
         gate, before = _gate(step), (step.standing, step.verdict)
         if gate != (step.gate_code, step.gate_reason):
@@ -73,11 +80,11 @@ def review() -> list[Step]:
     update_rows(steps, _SAVED)
     if regated:
         _stir_tasks(regated)
-    if changed:
-        stir_followers(changed)
+    if changed and stir_followers(changed):
+        more = True
     if _has_slow_work(steps):
         wake(EXPAND)
-    return steps
+    return steps, more
 
 
 def _has_slow_work(steps: Sequence[Step]) -> bool:
