@@ -266,6 +266,13 @@ class TestGromacs:
         file = programs.api.post("/api/v1/files/", {"file": upload}, format="multipart").json()
         assert programs.results({"file": file["id"]}) == first["results"] != {}
 
+    def test_a_run_that_is_too_long_for_its_wall_time_goes_on_from_its_checkpoint(self, programs):
+        mdp = "a.mdp", "nsteps = 6000\ndt = 0.001\nrcoulomb = 0.8\nrvdw = 0.8\n"
+        task = programs.run(mdp, WATER_TOPOLOGY, params={"box": 2}, wall_time=4)
+        assert task["state"] == "completed", task["reason"]
+        assert b"Writing checkpoint, step 6000" in programs.read(task, "files/md.log")
+        assert task["restarts"] and task["attempts"][-1]["commands"][0][-2:] == ["-cpi", "md.cpt"]
+
     def test_a_minimisation_gives_its_potential_or_fails(self, programs):
         _, *system = samples("GROMACS")
         mdp = "integrator = steep\nemtol = 0.01\nnsteps = "

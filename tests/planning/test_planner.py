@@ -161,3 +161,26 @@ def test_a_task_takes_fewer_nodes_if_one_is_short_of_memory():
         site, [Lane(1, Demand("p", memory_mb=4000), Person(1), [1])], [], 0
     ).decisions
     assert decision.option.shares == (Share("rich", 1, 4000),)
+
+
+def test_another_persons_task_goes_in_front_of_what_waits_at_the_runner():
+    waiting = Held("r", Share("n", 1), person=1, count=300, ahead_seconds=0.01)
+    lanes = [
+        Lane(1, ONE, Person(1), count(10), recent_seconds=0.01),
+        Lane(2, ONE, Person(2), [8, 9]),
+    ]
+    (decision,) = plan(SITE, lanes, [BUSY, BUSY, waiting], 0).decisions
+    assert (decision.task, decision.ahead_seconds) == (8, 0)
+
+
+def test_a_task_of_lower_priority_overtakes_nothing():
+    waiting = Held("r", Share("n", 1), person=1, count=300, ahead_seconds=0.01)
+    sweep = Lane(1, ONE, Person(1), count(10), priority=1, recent_seconds=0.01)
+    assert chosen([sweep, Lane(2, ONE, Person(2), [8])], [BUSY, BUSY, waiting]) == []
+
+
+def test_a_task_goes_back_to_where_it_failed_only_if_no_other_node_has_room():
+    nodes = (Node("n", 1), Node("m", 1))
+    site = Site((Resource("r", nodes, (Installation(1, "p"),)),), SITE.limits)
+    lane = Lane(1, Demand("p", shunned=("r/n",)), Person(1), [1, 2])
+    assert [d.option.shares[0].node for d in plan(site, [lane], [], 0).decisions] == ["m", "n"]
