@@ -6,6 +6,7 @@ import sys
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
+from scheduler.models import Task
 from tests.catalog.bundled import DEFINITIONS, bundled, samples
 
 WATER = "O 0 0 0.12\nH 0 0.76 -0.47\nH 0 -0.76 -0.47\n"
@@ -267,11 +268,10 @@ class TestGromacs:
         assert programs.results({"file": file["id"]}) == first["results"] != {}
 
     def test_a_run_that_is_too_long_for_its_wall_time_goes_on_from_its_checkpoint(self, programs):
-        mdp = "a.mdp", "nsteps = 6000\ndt = 0.001\nrcoulomb = 0.8\nrvdw = 0.8\n"
-        task = programs.run(mdp, WATER_TOPOLOGY, params={"box": 2}, wall_time=4)
-        assert task["state"] == "completed", task["reason"]
-        assert b"Writing checkpoint, step 6000" in programs.read(task, "files/md.log")
-        assert task["restarts"] and task["attempts"][-1]["commands"][0][-2:] == ["-cpi", "md.cpt"]
+        mdp = "a.mdp", "nsteps = -1\nrcoulomb = 0.8\nrvdw = 0.8\n"
+        task = programs.post(mdp, WATER_TOPOLOGY, params={"box": 2}, wall_time=6).json()
+        programs.cycle.until(Task.objects.filter(restarts=2, failures=0).exists)
+        assert b"Restarting from checkpoint" in programs.read(task, "files/md.log?attempt=2")
 
     def test_a_minimisation_gives_its_potential_or_fails(self, programs):
         _, *system = samples("GROMACS")
