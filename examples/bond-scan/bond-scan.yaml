@@ -1,4 +1,5 @@
 # The energy of N2 at 50 bond lengths, merged into one curve.
+# Its last step takes the permission "Can run own programs".
 #   jobferry submit examples/bond-scan/bond-scan.yaml
 #   jobferry get bond-scan curve.dat
 sweep:

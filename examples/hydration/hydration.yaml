@@ -1,4 +1,5 @@
 # The free energy of ethene + water -> ethanol, with GFN2-xTB.
+# Its last step takes the permission "Can run own programs".
 #   jobferry submit examples/hydration/hydration.yaml
 tasks:
   - name: optimise

@@ -163,4 +163,4 @@ def copy_back_seconds(wall_time: float) -> float:
 
 def saving_seconds(checkpoint: Checkpoint | None, wall_time: float | None) -> float:
     """The last part of an attempt's time, which is kept for writing a checkpoint."""
-    return min(checkpoint["seconds"], (wall_time or float("inf")) / 2) if checkpoint else 0
+    return min(checkpoint["seconds"], (wall_time or float("inf")) / 4) if checkpoint else 0

@@ -77,7 +77,7 @@ class Run:
         except OSError as error:
             record.update(machine_fault(error).record)
         if (checkpoint := self.offer["checkpoint"]) and record["outcome"] in _CUT_OFF:
-            seconds = saving_seconds(checkpoint, self.offer["wall_time"])
+            seconds = max(saving_seconds(checkpoint, self.offer["wall_time"]), GRACE_SECONDS)
             self._end_all(seconds, signal.Signals[f"SIG{checkpoint['signal']}"])
         else:
             self._end_all(0 if record["outcome"] == "out_of_memory" else GRACE_SECONDS)

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -60,7 +60,13 @@ def read_ending(attempt: Attempt, outputs: Mapping[str, File], copy_seconds: flo
         for path, file in outputs.items()
         if path.startswith(WORK)
     )
-    return Ending(judge(attempt, record, reading, last_error), reading.results, copy_seconds, saved)
+    verdict = judge(attempt, record, reading, last_error)
+    if checkpoint and verdict.outcome == Outcome.WALL_TIME:
+        left = (
+            "and left a checkpoint" if saved else "but left no checkpoint. Ask for more wall_time"
+        )
+        verdict = replace(verdict, reason=f"It was told to stop before its wall time, {left}.")
+    return Ending(verdict, reading.results, copy_seconds, saved)
 
 
 def settle(endings: Sequence[tuple[Attempt, Ending]], move: Moves) -> None:

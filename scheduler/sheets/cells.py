@@ -137,9 +137,12 @@ class Column:
 
 
 def _inferred(cells: Sequence[Cell]) -> str:
-    texts = (each for each in cells if isinstance(each, str) and each)
-    numbers = all(not CODE.fullmatch(each) and numeral(each, lambda _: True) for each in texts)
-    return "number" if numbers else "string"
+    """One slip among decimals is refused. As text, 1,10 would reach a program with its comma."""
+    texts = [shown(each) for each in cells if each != "" and not isinstance(each, Special)]
+    numbers = [each for each in texts if not CODE.fullmatch(each) and numeral(each, lambda _: True)]
+    mostly = 2 * len(numbers) >= len(texts) and any("." in each for each in numbers)
+    slip = mostly or any("," in each for each in numbers)
+    return "number" if slip or len(numbers) == len(texts) else "string"
 
 
 def _json(cell: str | float, kind: type) -> Any:

@@ -46,7 +46,7 @@ def test_each_bundled_package_has_a_pack_limit():
 
 def test_the_example_in_the_manual_applies(db):
     catalog.apply({"resources": [{"name": "local", "nodes": [{"name": "n1", "cores": 1}]}]})
-    [example] = re.findall(r"```yaml\n(.*?)```", MANUAL, re.S)
+    example, *_ = re.findall(r"```yaml\n(.*?)```", MANUAL, re.S)
     assert catalog.apply(documents.load(example))["installations"] == 1
 
 

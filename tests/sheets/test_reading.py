@@ -178,3 +178,9 @@ def test_a_written_table_reads_back_the_same_in_any_dialect(
     writer.writerows((name, repr(r).replace(".", mark), charge) for name, r, charge in rows)
     columns = read(text.getvalue().encode(encoding)).columns
     assert list(zip(*columns.values(), strict=True)) == rows
+
+
+@pytest.mark.parametrize("text", ["r;n\n1,10;0\n1,4O;0\nn/a;0\n", "r,n\n1.10,0\n1.4O,0\n"])
+def test_a_slip_among_decimals_of_no_stated_type_is_refused(text):
+    with pytest.raises(Refused, match="row 3, column r"):
+        read(text, {"r": {}, "n": {}})

@@ -7,6 +7,7 @@ packages:
       args:
         type: [string, array]
         items: {type: [string, number]}
+        format: words
         default: ""
         description: Arguments, as a list, or split as a shell would.
     command:

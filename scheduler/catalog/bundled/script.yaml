@@ -4,7 +4,7 @@ packages:
     description: Runs a Bash script. JOBFERRY_CORES holds the number of cores that it was given.
     superusers_only: true
     params:
-      args: {type: string, default: "", description: "Arguments, split as a shell would."}
+      args: {type: string, format: words, default: "", description: "Arguments, split as a shell would."}
     inputs:
       script:
         description: The script.
