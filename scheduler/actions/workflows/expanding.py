@@ -5,12 +5,13 @@ The step holds all that this needs and how far it has come, so anyone can go on 
 
 import time
 
-from django.db.models import Q, Sum
+from django.db.models import Q, QuerySet, Sum
 
 from scheduler.actions.outcomes import CANCELLED
 from scheduler.actions.submit import Submission
 from scheduler.actions.workflows import fanning
 from scheduler.actions.workflows.maker import Maker
+from scheduler.actions.workflows.mishaps import as_refusals
 from scheduler.actions.workflows.request import MOST_TASKS, StepRequest
 from scheduler.actions.workflows.review import waiting_for
 from scheduler.actions.workflows.sweeping import too_many
@@ -45,18 +46,28 @@ def expand(step_id: int, until: float) -> None:
     if step is None:
         return
     try:
-        request = parse(StepRequest, step.request)
-        if step.size is None and not _fan_out(step, request):
-            return
-        submission = Submission(step.workflow.owner)
-        submission.now = step.workflow.created_at
-        maker = Maker(submission, step, request)
-        while step.unmade and _make_batch(step, maker) and time.monotonic() < until:
-            pass
+        with as_refusals(step):
+            _make(step, until)
     except Refused as refused:
         with writing():
-            due.update(due=False, stirred=True, problem=" ".join(str(refused).split()))
+            _unchanged(step).update(due=False, stirred=True, problem=" ".join(str(refused).split()))
             wake(PLAN)
+
+
+def _unchanged(step: Step) -> QuerySet[Step]:
+    """What was read before a retry is out of date."""
+    return Step.objects.filter(pk=step.pk, due=True, workflow__rounds=step.workflow.rounds)
+
+
+def _make(step: Step, until: float) -> None:
+    request = parse(StepRequest, step.request)
+    if step.size is None and not _fan_out(step, request):
+        return
+    submission = Submission(step.workflow.owner)
+    submission.now = step.workflow.created_at
+    maker = Maker(submission, step, request)
+    while step.unmade and _make_batch(step, maker) and time.monotonic() < until:
+        pass
 
 
 def _fan_out(step: Step, request: StepRequest) -> bool:
@@ -67,7 +78,7 @@ def _fan_out(step: Step, request: StepRequest) -> bool:
     if len(items) > room:
         raise too_many(MOST_TASKS + 1)
     with writing():
-        unchanged = Step.objects.filter(pk=step.pk, due=True, size=None, cancelled=False)
+        unchanged = _unchanged(step).filter(size=None, cancelled=False)
         if not unchanged.exists():
             return False
         insert_rows(item.file for item in items if item.file and not item.file.pk)

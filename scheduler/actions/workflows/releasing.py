@@ -8,6 +8,7 @@ from django.db.models import OuterRef, QuerySet, Subquery
 
 from scheduler.actions.inputs import save_files
 from scheduler.actions.submit import HELD
+from scheduler.actions.workflows.mishaps import as_refusals
 from scheduler.actions.workflows.review import held_back_by, waiting_for
 from scheduler.actions.workflows.taking import Taken, Taker
 from scheduler.models import State, Step, Task, TaskInput
@@ -75,9 +76,10 @@ def prepare(tasks: Sequence[Task], until: float) -> Prepared:
         if prepared and time.monotonic() > until:
             break
         try:
-            if task.step not in takers:
-                takers[task.step] = Taker(task.step)
-            prepared[task.pk] = takers[task.step].take(task)
+            with as_refusals(task.step):
+                if task.step not in takers:
+                    takers[task.step] = Taker(task.step)
+                prepared[task.pk] = takers[task.step].take(task)
         except Refused as refused:
             prepared[task.pk] = refused
     return prepared
