@@ -18,7 +18,7 @@ from scheduler.models.tasks import ENDED, State, Task
 ANEW = {State.QUEUED, State.DEFINED}
 NEXT: dict[str, set[State]] = {
     State.DEFINED: {State.QUEUED, State.FAILED, State.CANCELLED},
-    State.QUEUED: {State.SCHEDULED, State.FAILED, State.CANCELLED},
+    State.QUEUED: {State.DEFINED, State.SCHEDULED, State.FAILED, State.CANCELLED},
     State.SCHEDULED: {State.RUNNING, State.QUEUED, State.FAILED, State.CANCELLED},
     State.RUNNING: {State.QUEUED, *ENDED},
     State.COMPLETED: set(),  # unless it is asked for `again`

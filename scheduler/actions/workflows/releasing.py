@@ -104,11 +104,8 @@ def release(tasks: Sequence[Task], found: Mapping[int, Gate], prepared: Prepared
                 move(task, State.FAILED, "input_unavailable", words)
                 continue
             if taken:
-                task.params, task.sizing, task.checkpoint = (
-                    taken.params,
-                    taken.sizing,
-                    taken.checkpoint,
-                )
+                task.params, task.sizing = taken.params, taken.sizing
+                task.checkpoint, task.approved = taken.checkpoint, taken.approved
                 changed.append(task)
                 entries += taken.inputs
             if task.launch == "manual" and not task.approved:
@@ -117,7 +114,7 @@ def release(tasks: Sequence[Task], found: Mapping[int, Gate], prepared: Prepared
                 going.append(task)
         _await_downloads(going)
     if changed:
-        update_rows(changed, ["params", "sizing"])
+        update_rows(changed, ["params", "sizing", "approved"])
         TaskInput.objects.filter(task__in=changed, taken=True).delete()
         save_files(entries)
         insert_rows(entries)

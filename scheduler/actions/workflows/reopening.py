@@ -7,7 +7,7 @@ from django.db.models import F
 
 from scheduler.models import Link, Standing, State, Step, Task, Workflow
 from scheduler.models.passes import PLAN, wake
-from scheduler.models.steps import HELD_BACK, WAITING
+from scheduler.models.steps import HELD_BACK, MANUAL, WAITING
 
 _CHUNK = 10_000
 
@@ -33,8 +33,11 @@ def reopen(step_ids: Collection[int]) -> None:
         steps.update(stirred=True)
         steps.filter(size=None).update(problem="")  # it may now find something to fan out over
         steps.filter(standing=Standing.STUCK).update(standing=Standing.OPEN, verdict="")
-        held = Task.objects.filter(step__in=some, state=State.DEFINED, reason_code=HELD_BACK)
-        held.update(stirred=True, reason_code=WAITING, reason="Waiting for a retry.")
+        held = Task.objects.filter(step__in=some, state=State.DEFINED)
+        held.filter(reason_code=HELD_BACK).update(
+            stirred=True, reason_code=WAITING, reason="Waiting for a retry."
+        )
+        held.filter(reason_code=MANUAL, step__waits=True).update(stirred=True)
     for some in _chunks(step_ids):
         Step.objects.filter(pk__in=some).update(standing=Standing.OPEN, verdict="")
     outrun = {step.workflow_id for step in own if not step.final}

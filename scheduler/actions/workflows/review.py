@@ -15,6 +15,7 @@ from scheduler.models.tasks import MOVING
 from scheduler.models.transitions import moving
 
 MOST_STEPS = 2000
+_HANDED = (State.SCHEDULED, State.RUNNING)
 _SAVED = ("stirred", "gate_code", "gate_reason", "standing", "verdict", "due", "again")
 
 
@@ -71,8 +72,8 @@ def review() -> tuple[list[Step], bool]:
             regated.append(step.pk)
         if step.size is None:
             step.due = not (step.gate_code or step.problem or step.cancelled)
-        if step.again and not step.moving:
-            step.again, step.hopeful = False, _run_again(step) or step.hopeful
+        if step.again and not step.tasks.filter(state__in=_HANDED).exists():
+            step.again, step.moving, step.hopeful = False, False, _run_again(step) or step.hopeful
         step.standing, step.verdict = _standing(step)
         step.stirred = False
         if (step.standing, step.verdict) != before:
@@ -114,6 +115,6 @@ def _standing(step: Any) -> tuple[Standing, str]:
 
 def _run_again(step: Step) -> bool:
     with moving() as move:
-        ran = step.tasks.filter(state__in=[State.COMPLETED, State.FAILED])
+        ran = step.tasks.filter(state__in=[State.QUEUED, State.COMPLETED, State.FAILED])
         ran.update(failures=0, faults=0, restarts=0, checkpoint=None)
         return bool(move.all(ran, State.DEFINED, WAITING, "Waiting to run again."))

@@ -12,7 +12,8 @@ from scheduler.actions.workflows import archive, table
 from scheduler.actions.workflows.maker import templates_of, with_values
 from scheduler.actions.workflows.request import Result, StepRequest
 from scheduler.catalog import placeholders
-from scheduler.models import File, Step, Task, TaskInput
+from scheduler.models import File, State, Step, Task, TaskInput
+from scheduler.models.steps import HELD_BACK
 from scheduler.problems import parse, refuse, within
 from scheduler.storage import files
 from scheduler.storage.gathering import fitting, written_by, zipped
@@ -26,6 +27,7 @@ class Taken:
     sizing: dict[str, Any]
     inputs: list[TaskInput]
     checkpoint: int | None  # one that was made from other inputs must not be used
+    approved: bool
 
 
 class Taker:
@@ -43,7 +45,8 @@ class Taker:
     def take(self, task: Task) -> Taken:
         """Refuses if something is missing, or does not fit."""
         spec, request, before = task.spec, self.request, dict(task.params)
-        if request.results and not task.approved:  # a person has seen, or changed, the others
+        approved = task.approved and not self._has_newer_results(task)
+        if request.results and not approved:  # else a person has seen, or changed, them
             given = {name: self._result(task, each) for name, each in request.results.items()}
             task.params |= with_values(spec, given)
             templates = templates_of(request, self.step.swept, spec)
@@ -65,7 +68,13 @@ class Taker:
         self.inputs.measure(task, spec, [*own, *taken])
         same = task.params == before and _contents(stored) == _contents([*own, *taken])
         entries = [entry.copy(task_id=task.pk) for entry in taken]
-        return Taken(task.params, task.sizing, entries, task.checkpoint if same else None)
+        return Taken(task.params, task.sizing, entries, task.checkpoint if same else None, approved)
+
+    def _has_newer_results(self, task: Task) -> bool:
+        """Than those with which it was last started."""
+        sources = (self._earlier(task, each.task) for each in self.request.results.values())
+        ends = [each.finished_at for each in sources if each and each.finished_at]
+        return bool(ends) and not task.events.filter(state=State.QUEUED, at__gte=max(ends)).exists()
 
     def _earlier(self, task: Task, name: str) -> Task | None:
         """The task that a name means to this one. None for all of a step."""
@@ -74,6 +83,9 @@ class Taker:
             step = self._step(pk=step.source_id)
             task = self._task(step.pk, task.origin)
             if step.name == name:
+                # It has waited only for its origin, and that for the tasks further up.
+                if not (task.ended or task.reason_code == HELD_BACK):
+                    raise refuse("", f"{task} is being run again. Retry this when that has ended.")
                 return task
         step = self._step(name=name)
         return None if step.numbered else self._task(step.pk, None)
