@@ -1,6 +1,7 @@
 """What a person does to tasks. Each takes a set of them, and gives the number that it changed."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from functools import cache
 from typing import Any
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
@@ -9,8 +10,11 @@ from scheduler.actions import lanes, settle
 from scheduler.actions.outcomes import CANCELLED
 from scheduler.actions.submit import Submission, check_size
 from scheduler.actions.workflows.advancing import advance
+from scheduler.actions.workflows.maker import filled, templates_of
 from scheduler.actions.workflows.reopening import reopen
-from scheduler.models import Attempt, Outcome, State, Task, TaskInput
+from scheduler.actions.workflows.request import StepRequest
+from scheduler.catalog import placeholders
+from scheduler.models import Attempt, Outcome, State, Step, Task, TaskInput
 from scheduler.models.attempts import Stop
 from scheduler.models.passes import DRIVE, FETCH, PLAN, pass_name, wake
 from scheduler.models.rows import update_rows
@@ -18,6 +22,7 @@ from scheduler.models.steps import MANUAL, WAITING, stir
 from scheduler.models.tasks import ENDED
 from scheduler.models.transitions import moving
 from scheduler.models.writing import writing
+from scheduler.problems import parse
 
 _CANCELLING = "Being cancelled: waiting for its resource to confirm."
 _AFRESH = {"failures": 0, "faults": 0, "restarts": 0}
@@ -103,12 +108,25 @@ def _queue(tasks: QuerySet[Task]) -> int:
 
 def _change_params(tasks: list[Task], params: Mapping[str, Any]) -> None:
     check_size("params", params)
+    following = cache(lambda step: _templates_with(params, Step.objects.get(pk=step)))
     for owner in {task.owner for task in tasks}:
         submission = Submission(owner)
         for task in (task for task in tasks if task.owner_id == owner.pk):
             spec = task.spec
             free = task.params.keys() - spec.params.keys()
             task.params = spec.parameters.complete({**task.params, **params}, free)
+            if task.step_id:
+                task.params |= filled(spec, following(task.step_id), task)
             submission.inputs.measure(task, spec, list(task.inputs.select_related("working")))
             submission.check_possible(lanes.demand_of(task, spec, submission.site))
     update_rows(tasks, ["params", "sizing"])
+
+
+def _templates_with(changed: Collection[str], step: Step) -> dict[str, Any]:
+    """The other parameters whose placeholders name a changed one."""
+    templates = templates_of(parse(StepRequest, step.request), step.swept, step.definition.spec)
+    return {
+        name: value
+        for name, value in templates.items()
+        if name not in changed and not placeholders.names_in(value).isdisjoint(changed)
+    }

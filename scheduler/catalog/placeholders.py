@@ -1,7 +1,7 @@
 """`{{ name }}` in a user's own text. It is only replaced: nothing in it is evaluated."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 from scheduler.catalog.templates import as_text
@@ -9,6 +9,7 @@ from scheduler.problems import refuse, unknown
 
 _PLACEHOLDER = re.compile(r"\{\{[ \t]*(?:params\.)?([A-Za-z_][\w.-]{0,99})[ \t]*\}\}", re.ASCII)
 MOST_EDITS = 20
+MOST_FILLED_BYTES = 64 << 20
 
 
 def names_in(value: Any) -> set[str]:
@@ -29,11 +30,24 @@ def is_template(names: Collection[str], known: Collection[str], cure: str = "") 
 
 
 def fill(value: Any, variables: Mapping[str, Any]) -> Any:
+    room = MOST_FILLED_BYTES
+
+    def text_of(match: re.Match[str]) -> str:
+        nonlocal room
+        text = as_text(variables.get(match[1], match[0]))
+        room -= len(text)
+        if room < 0:
+            words = f"Its placeholders stand for more than {MOST_FILLED_BYTES >> 20} MB."
+            raise refuse("", words, "too_large")
+        return text
+
+    return _replaced(value, text_of)
+
+
+def _replaced(value: Any, text_of: Callable[[re.Match[str]], str]) -> Any:
     if isinstance(value, list):
-        return [fill(each, variables) for each in value]
-    if not isinstance(value, str):
-        return value
-    return _PLACEHOLDER.sub(lambda match: as_text(variables.get(match[1], match[0])), value)
+        return [_replaced(each, text_of) for each in value]
+    return _PLACEHOLDER.sub(text_of, value) if isinstance(value, str) else value
 
 
 def fill_file(content: bytes, variables: Mapping[str, Any]) -> bytes:

@@ -11,6 +11,7 @@ from scheduler.catalog import paths, placeholders, sizing
 from scheduler.catalog.templates import Values, render
 from scheduler.models import Attempt, File, Task, TaskInput
 from scheduler.models.packages import digest_of
+from scheduler.problems import Refused
 from scheduler.storage import files
 
 
@@ -50,8 +51,11 @@ class Staging:
         content = original = files.head_of(entry.working, sizing.READ_BYTES)
         changes = []
         if entry.fill:
-            changes += placeholders.edits(content, self.task.variables)
-            content = placeholders.fill_file(content, self.task.variables)
+            try:
+                content = placeholders.fill_file(original, self.task.variables)
+                changes += placeholders.edits(original, self.task.variables)
+            except Refused as refused:
+                raise ValueError(f"{entry.path}: {refused}".rstrip(".")) from None
         if slot and slot.sizes:
             content, resized = sizing.rewrite(slot, content, values)
             changes += resized

@@ -6,11 +6,11 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from scheduler.actions import lanes
-from scheduler.actions.submit import Draft, InStep, Submission
+from scheduler.actions.submit import Draft, InStep, Submission, check_size
 from scheduler.actions.workflows.request import StepRequest
 from scheduler.catalog import placeholders
 from scheduler.catalog.package import Package
-from scheduler.models import Step
+from scheduler.models import Step, Task
 from scheduler.problems import Refused, parse, refuse, within
 from scheduler.sweeps import axes
 from scheduler.sweeps.axes import Axis, Row
@@ -28,12 +28,21 @@ def templates_of(request: StepRequest, swept: Sequence[str], spec: Package) -> d
         with within("params", name):
             if name not in swept and placeholders.is_template(placeholders.names_in(value), known):
                 found[name] = value
+    for name, value in found.items():
+        for other in sorted(placeholders.names_in(value) & found.keys()):
+            raise refuse(f"params.{name}", f"{other} has placeholders itself. Write it out here.")
     return found
+
+
+def filled(spec: Package, templates: dict[str, Any], task: Task) -> dict[str, Any]:
+    variables = task.variables
+    return with_values(spec, {k: placeholders.fill(v, variables) for k, v in templates.items()})
 
 
 def with_values(spec: Package, values: dict[str, Any]) -> dict[str, Any]:
     """Parameters that are known only now, checked."""
     for name, value in values.items():
+        check_size(f"params.{name}", value)
         try:
             values[name] = spec.parameters.checked(name, value)
         except ValueError as error:
@@ -70,7 +79,7 @@ class Maker:
         keys = [k for a in self.axes for k in a["columns"] if k.startswith(("inputs.", NEW_FILE))]
         rows = (axes.row(self.axes, index) for index in numbers if keys)
         ids = (row[key].get("file") for row in rows for key in keys if key in row)
-        self.submission.inputs.read_ahead(int(each) for each in ids if each is not None)
+        self.submission.inputs.read_ahead(each for each in ids if type(each) is int)
 
     def draft(self, index: int, checked: bool = False) -> Draft:
         """`checked`: refuse it unless some resource can run it."""
@@ -100,8 +109,7 @@ class Maker:
             task.index, task.count = index, step.size
         task.name = self._name(row, task.variables if "{{" in task.name else None, model, index)
         if self.templates and not self.request.results:
-            filled = {k: placeholders.fill(v, task.variables) for k, v in self.templates.items()}
-            task.params |= with_values(self.spec, filled)
+            task.params |= filled(self.spec, self.templates, task)
         inputs, demand = [entry.copy() for entry in model.inputs], model.demand
         measured = not self.pending and (is_new or self._is_measured(model))
         if measured:

@@ -7,6 +7,7 @@ from typing import Any
 
 from scheduler.actions.inputs import Inputs
 from scheduler.actions.request import Sent, Source
+from scheduler.actions.submit import check_size
 from scheduler.actions.workflows.request import MOST_TASKS, StepRequest, Sweep, Table
 from scheduler.catalog import placeholders
 from scheduler.catalog.package import Package
@@ -61,7 +62,7 @@ class Sweeper:
                     columns[key] = self._values(key, given)
             made.append({"columns": columns, "field": field, "lines": []})
         for axis in made:
-            self._check(axis)
+            self._check(axis, sweep.table.labels if sweep.table else ())
             axis["field"] = f"sweep.{axis['field']}"
         return made
 
@@ -84,7 +85,7 @@ class Sweeper:
         slots = {f"{prefix}{s}".casefold() for s in self.spec.inputs for prefix in ("", "inputs.")}
         for field in ("over", "zip"):
             for name, given in getattr(sweep, field).items():
-                if name.casefold() in slots and name not in self.spec.params:
+                if name.strip().casefold() in slots and name.strip() not in self.spec.params:
                     for index, value in enumerate(given if isinstance(given, list) else [given]):
                         with within(field, name, index):
                             source = sources[field, name, index] = parse(Source, value)
@@ -152,20 +153,22 @@ class Sweeper:
             named.setdefault(PurePosixPath(name).name.casefold(), []).append((name, given))
         return named
 
-    def _check(self, axis: Axis) -> None:
+    def _check(self, axis: Axis, labels: Collection[str]) -> None:
         for key, values in axis["columns"].items():
             kind, _, name = key.partition(".")
             if kind != "params":
                 continue  # a task is drafted for each of these
-            optional = name in self.request.params or "default" in self.spec.params.get(name, {})
-            labels = (
-                self.request.sweep and self.request.sweep.table and self.request.sweep.table.labels
-            )
-            for position, value in enumerate(values):
+            schema, own = self.spec.params.get(name, {}), self.request.params.get(name)
+            fallback = schema.get("default") if own is None else own
+            optional = "default" in schema or (name in labels and name not in self.spec.params)
+            for position, cell in enumerate(values):
+                value = fallback if cell is None else cell
                 try:
+                    if isinstance(cell, str | list | dict):
+                        check_size(axes.place(axis, key, position), cell)
                     if value is not None:
                         values[position] = self.spec.parameters.checked(name, value)
-                    elif not optional and name not in (labels or ()):
+                    elif not optional:
                         raise ValueError(f"{name} has no default, so it needs a value here.")
                 except ValueError as error:
                     raise refuse(axes.place(axis, key, position), str(error)) from None

@@ -9,9 +9,9 @@ from typing import Any
 from scheduler.actions.inputs import Inputs, check_apart, path_in
 from scheduler.actions.request import MOST_FILES, Source
 from scheduler.actions.workflows import archive, table
-from scheduler.actions.workflows.maker import templates_of, with_values
+from scheduler.actions.workflows.maker import filled, templates_of, with_values
 from scheduler.actions.workflows.request import Result, StepRequest
-from scheduler.catalog import placeholders
+from scheduler.catalog import placeholders, sizing
 from scheduler.models import File, State, Step, Task, TaskInput
 from scheduler.models.steps import HELD_BACK
 from scheduler.problems import parse, refuse, within
@@ -49,9 +49,7 @@ class Taker:
         if request.results and not approved:  # else a person has seen, or changed, them
             given = {name: self._result(task, each) for name, each in request.results.items()}
             task.params |= with_values(spec, given)
-            templates = templates_of(request, self.step.swept, spec)
-            filled = {name: placeholders.fill(v, task.variables) for name, v in templates.items()}
-            task.params |= with_values(spec, filled)
+            task.params |= filled(spec, templates_of(request, self.step.swept, spec), task)
         stored = list(task.inputs.select_related("file", "working"))
         own = [entry for entry in stored if not entry.taken]
         taken: list[TaskInput] = []
@@ -124,6 +122,9 @@ class Taker:
             elif source.rename:
                 path = f"{source.rename}/{path}"
             entries.append(_entry(path_in(task.spec, slot, path), file, slot))
+            # A large one is not copied for its line ends: this may hold the write lock.
+            if slot and (file.size <= sizing.READ_BYTES or task.spec.inputs[slot].sizes):
+                self.inputs.attach(entries[-1], task.spec, file)
         return entries
 
     def _inputs_of(self, earlier: Task, name: str) -> dict[str, File]:
