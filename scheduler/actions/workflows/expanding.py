@@ -77,11 +77,14 @@ def _fan_out(step: Step, request: StepRequest) -> bool:
     items = fanning.items(step, request.each, room + 1)
     if len(items) > room:
         raise too_many(MOST_TASKS + 1)
+    new = [item.file for item in items if item.file and not item.file.pk]  # frames, and empty logs
+    for file in new:
+        file.owner_id = step.workflow.owner_id
     with writing():
         unchanged = _unchanged(step).filter(size=None, cancelled=False)
         if not unchanged.exists():
             return False
-        insert_rows(item.file for item in items if item.file and not item.file.pk)
+        insert_rows(new)
         step.axes = [fanning.axis(items, request.each), *step.axes]
         step.size = axes.size(step.axes)
         unchanged.update(axes=step.axes, size=step.size)

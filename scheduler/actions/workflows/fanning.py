@@ -8,6 +8,7 @@ from pathlib import PurePosixPath
 
 from django.db.models import QuerySet
 
+from providers.runner.folder import LOGS
 from scheduler.actions.workflows.maker import NEW_FILE
 from scheduler.actions.workflows.request import Each
 from scheduler.models import File, State, Step, Task
@@ -33,7 +34,7 @@ def items(step: Step, each: Each, most: int) -> list[Item]:
     tasks = tasks if each.paired else tasks.filter(state=State.COMPLETED)
     chosen = _best_tasks(tasks, each) if each.by else tasks.only("name", "index").iterator()
     if each.frames:
-        found = _frames(step, list(chosen), each)
+        found = _frames(list(chosen), each)
     elif each.files:
         found = (
             Item(task.index, _label(task, each, PurePosixPath(path).stem), file)
@@ -56,10 +57,12 @@ def _best_tasks(tasks: QuerySet[Task], each: Each) -> list[Task]:
 
 def _files(tasks: list[Task], pattern: str) -> Iterator[tuple[Task, str, File]]:
     for task, written in written_by(tasks):
-        yield from ((task, path, written[path]) for path in fitting(written, [pattern]))
+        for path in fitting(written, [pattern]):
+            if path not in LOGS or path == pattern.removeprefix("./"):
+                yield task, path, written[path]
 
 
-def _frames(step: Step, tasks: list[Task], each: Each) -> Iterator[Item]:
+def _frames(tasks: list[Task], each: Each) -> Iterator[Item]:
     def split() -> Iterator[tuple[Task, str, frames.Frame]]:
         for task, path, file in _files(tasks, each.frames or ""):
             try:
@@ -76,9 +79,9 @@ def _frames(step: Step, tasks: list[Task], each: Each) -> Iterator[Item]:
         found = iter(choose(each.best, found, key=lambda entry: entry[2].energy))
     for task, path, frame in found:
         stem = f"{PurePosixPath(path).stem}-{frame.number}"
-        file = files.store([frame.content], f"{stem}.xyz")
-        file.owner_id = step.workflow.owner_id
-        yield Item(task.index, _label(task, each, stem), file)
+        yield Item(
+            task.index, _label(task, each, stem), files.store([frame.content], f"{stem}.xyz")
+        )
 
 
 def _label(task: Task, each: Each, own: str = "") -> str:
