@@ -14,6 +14,7 @@ from scheduler.models.tasks import State, Task, Workflow
 
 # The reason codes of a task that is `defined`.
 WAITING, HELD_BACK, MANUAL = "dependency", "dependency_failed", "manual_start"
+MOST_NUMBERS = 10_000  # in one query
 LACKING = Q(size=None) | Q(made__lt=F("size"))  # steps that have tasks yet to make
 
 
@@ -101,7 +102,8 @@ def stir(numbers: Mapping[int, Collection[int] | None]) -> None:
     _stir(numbers)
     if sources := [step for step, own in numbers.items() if own is None or own]:
         for step, source in _paired(sources):
-            some = {} if numbers[source] is None else {"origin__in": numbers[source]}
+            own = numbers[source]
+            some = {} if own is None or len(own) > MOST_NUMBERS else {"origin__in": own}
             Task.objects.filter(step=step, state=State.DEFINED, **some).update(stirred=True)
             _stir([step])
     wake(PLAN)

@@ -8,14 +8,13 @@ from django.db.models import Q, QuerySet
 from scheduler.actions import control
 from scheduler.actions.workflows.advancing import advance
 from scheduler.actions.workflows.reopening import reopen
+from scheduler.actions.workflows.request import MOST_TASKS
 from scheduler.models import Step, Task, Workflow
 from scheduler.models.passes import EXPAND, PLAN, wake
-from scheduler.models.steps import LACKING
+from scheduler.models.steps import LACKING, MOST_NUMBERS
 from scheduler.models.writing import writing
 from scheduler.problems import refuse, unknown, within
 from scheduler.sweeps import ranges
-
-MOST_NUMBERS = 10_000  # in one query
 
 
 class Part:
@@ -67,7 +66,9 @@ def _numbers(text: str, step: Step) -> list[int]:
         if not span.whole or span.first < 1 or last > step.made:
             has = f"the numbers 1 to {step.made}" if step.made else "no tasks yet"
             raise refuse("", f"The step {step} has {has}.", "bad_range")
-    return sorted({int(number) for span in set(spans) for number in span})
+    if ranges.size_of(spans) > 2 * MOST_TASKS:
+        raise refuse("", "Name each number once.", "bad_range")
+    return sorted({int(number) for span in spans for number in span})
 
 
 def cancel(part: Part) -> bool:

@@ -4,11 +4,13 @@ The step holds all that this needs and how far it has come, so anyone can go on 
 """
 
 import time
+from collections.abc import Iterator
 
 from django.db.models import Q, QuerySet, Sum
+from pydantic_core import to_json
 
 from scheduler.actions.outcomes import CANCELLED
-from scheduler.actions.submit import Submission
+from scheduler.actions.submit import Draft, Submission
 from scheduler.actions.workflows import fanning
 from scheduler.actions.workflows.maker import Maker
 from scheduler.actions.workflows.mishaps import as_refusals
@@ -25,6 +27,8 @@ from scheduler.problems import Refused, parse
 from scheduler.sweeps import axes
 
 FIRST_BATCH, BATCH = 500, 5000
+BATCH_BYTES = 16 << 20
+INPUT_BYTES = 1000  # what the row of an input counts as
 
 
 def join(task: Task, step: Step) -> None:
@@ -91,13 +95,25 @@ def _fan_out(step: Step, request: StepRequest) -> bool:
     return True
 
 
+def _next_drafts(step: Step, maker: Maker) -> Iterator[Draft]:
+    """Fewer if they are heavy, which bounds the memory and the time under the write lock."""
+    most, room = min(step.unmade, BATCH if step.made else FIRST_BATCH), BATCH_BYTES
+    numbers = range(step.made + 1, step.made + most + 1)
+    maker.read_ahead(numbers)
+    for draft in map(maker.draft, numbers):
+        yield draft
+        task = draft.task
+        room -= len(to_json([task.params, task.metadata, task.outputs, task.options]))
+        room -= INPUT_BYTES * len(draft.inputs)
+        if room < 0:
+            return
+
+
 def _make_batch(step: Step, maker: Maker) -> bool:
     """False if someone else has made it."""
     submission = maker.submission
-    end = step.made + min(step.unmade, BATCH if step.made else FIRST_BATCH)
-    numbers = range(step.made + 1, end + 1)
-    maker.read_ahead(numbers)
-    submission.drafts = [maker.draft(index) for index in numbers]
+    submission.drafts = list(_next_drafts(step, maker))
+    end = step.made + len(submission.drafts)
     with writing():
         row = Step.objects.filter(pk=step.pk, made=step.made)
         now = row.select_related("workflow").defer("axes", "request").first()

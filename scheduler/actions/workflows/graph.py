@@ -7,7 +7,13 @@ from dataclasses import dataclass, replace
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
-from scheduler.actions.workflows.request import MOST_STEPS, SHARED, StepRequest, WorkflowRequest
+from scheduler.actions.workflows.request import (
+    MOST_FAN_OUTS,
+    MOST_STEPS,
+    SHARED,
+    StepRequest,
+    WorkflowRequest,
+)
 from scheduler.problems import Refused, parse, refuse, unknown
 
 
@@ -124,6 +130,9 @@ def _place_references(entry: Entry, entries: dict[str, Entry]) -> None:
     while each:
         lineage.append(each.task)
         each = entries[each.task].request.each
+    if len(lineage) > MOST_FAN_OUTS:
+        words = f"At most {MOST_FAN_OUTS:,} steps in a line can each fan out from the one before."
+        raise refuse("each", words, "too_many")
     if request.each and not request.each.path and not entries[lineage[0]].numbered:
         words = f"{lineage[0]} is one task. Fan out over its `files` or `frames`."
         raise refuse("each", words)

@@ -71,6 +71,7 @@ def prepare(tasks: Sequence[Task], until: float) -> Prepared:
     """For tasks that may go. At least one is done, and the others while there is time."""
     takers: dict[Step, Taker] = {}
     prepared: dict[int, Taken | Refused] = {}
+    began = time.monotonic()
     for task in tasks:
         assert task.step
         if prepared and time.monotonic() > until:
@@ -82,6 +83,8 @@ def prepare(tasks: Sequence[Task], until: float) -> Prepared:
                 prepared[task.pk] = takers[task.step].take(task)
         except Refused as refused:
             prepared[task.pk] = refused
+        if len(prepared) == 1 and task.step.gathers:  # the others of its step share that work
+            until += time.monotonic() - began
     return prepared
 
 

@@ -12,6 +12,7 @@ from scheduler.problems import parse, within
 
 MOST_TASKS = 1_000_000
 MOST_STEPS = 50_000
+MOST_FAN_OUTS = 1000  # in a line; each step looks at all before it
 SHARED = ("priority", "retries", "retry_delay", "resource", "project", "tags", "program")
 
 Pattern = Annotated[str, Field(min_length=1, max_length=1000)]

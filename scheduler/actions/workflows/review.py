@@ -12,7 +12,7 @@ from scheduler.models.prepared import selecting, updating
 from scheduler.models.rows import update_rows
 from scheduler.models.steps import HELD_BACK, WAITING, stir_followers
 from scheduler.models.tasks import MOVING
-from scheduler.models.transitions import moving
+from scheduler.models.transitions import CROWD, moving
 
 MOST_STEPS = 2000
 _HANDED = (State.SCHEDULED, State.RUNNING)
@@ -95,7 +95,12 @@ def _has_slow_work(steps: Sequence[Step]) -> bool:
 def _gate(step: Any) -> tuple[str, str]:
     if step.culprit and not step.after_failures:
         return HELD_BACK, step.culprit
-    return waiting_for(step.awaited) if step.awaited else ("", "")
+    if not step.awaited:
+        return "", ""
+    gate, crowded = waiting_for(step.awaited), (step.size or 0) >= CROWD
+    if crowded and step.gate_code == WAITING and step.gate_reason != gate[1]:
+        return WAITING, "Waiting for earlier steps."  # each new name would go to all its tasks
+    return gate
 
 
 def _standing(step: Any) -> tuple[Standing, str]:
