@@ -1,5 +1,6 @@
 """Fetch: download `{url}` inputs into the store, so that their tasks can be planned."""
 
+from django.db.models import Min
 from django.utils import timezone
 
 from scheduler.actions.inputs import Inputs, save_files
@@ -18,6 +19,7 @@ def fetch(lease: Lease) -> float:
     waiting = Task.objects.filter(state=State.QUEUED, lane=None, ready_at=None)
     tasks = list(waiting.order_by("id").select_related("owner")[:MOST_TASKS])
     downloads: dict[tuple[object, ...], File] = {}
+    fetched = _fetched_before(tasks)
     for task in tasks:
         inputs, failure = Inputs(task.owner), ""
         entries = list(task.inputs.select_related("file", "working"))
@@ -25,7 +27,7 @@ def fetch(lease: Lease) -> float:
             for entry in (entry for entry in entries if entry.file is None):
                 key = (task.owner_id, task.created_at, entry.url)  # once for one submission
                 if key not in downloads:
-                    downloads[key] = _of_its_workflow(task, entry.url) or files.store(
+                    downloads[key] = fetched.get((task.workflow_id, entry.url)) or files.store(
                         urls.download(entry.url), entry.path
                     )
                 inputs.attach(entry, task.spec, downloads[key])
@@ -45,9 +47,12 @@ def fetch(lease: Lease) -> float:
     return 0 if tasks else IDLE_SECONDS
 
 
-def _of_its_workflow(task: Task, url: str) -> File | None:
-    """All of a workflow's tasks get the same bytes, however long they are apart."""
-    if task.workflow_id is None:
-        return None
-    fetched = TaskInput.objects.filter(task__workflow=task.workflow_id, url=url).exclude(file=None)
-    return next((entry.file for entry in fetched.order_by()[:1]), None)
+def _fetched_before(tasks: list[Task]) -> dict[tuple[int | None, str], File]:
+    """By workflow and URL: all its tasks get the same bytes, however long they are apart."""
+    workflows = {task.workflow_id for task in tasks if task.workflow_id}
+    urls_wanted = TaskInput.objects.filter(task__in=tasks, file=None).values("url")
+    entries = TaskInput.objects.filter(task__workflow__in=workflows, url__in=urls_wanted)
+    firsts = entries.exclude(file=None).values_list("task__workflow", "url").annotate(Min("file"))
+    ids = {(workflow, url): file for workflow, url, file in firsts.order_by()}
+    rows = File.objects.in_bulk(ids.values())
+    return {key: rows[file] for key, file in ids.items()}
