@@ -1,13 +1,24 @@
 import pytest
 
 from scheduler.actions import catalog
+from scheduler.actions.workflows.advancing import advance, advance_slowly
 from scheduler.models import Task
+from scheduler.models.writing import writing
 from tests.conftest import bench_catalog
 
 
 def step(name, code="true", **fields):
     params = {"code": code, **fields.pop("params", {})}
     return {"name": name, "package": "sh", "params": params, **fields}
+
+
+def settle():
+    """Move all workflows on, without running a task."""
+    while True:
+        with writing():
+            more = advance()
+        if not (advance_slowly() or more):
+            return
 
 
 class Flow:

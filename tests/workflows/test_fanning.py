@@ -47,6 +47,23 @@ def test_files_fan_out_in_their_natural_order_and_cross_with_a_sweep(submit):
     assert flow.stdout("sum").split()[1::2] == ["2", "-2", "10", "-10"]
 
 
+def test_logs_fan_out_only_by_their_names_and_also_if_they_are_empty(submit):
+    flow = submit(
+        step("split", "touch a b"),
+        step("all", each={"task": "split", "files": "*"}),
+        step("log", each={"task": "split", "files": "stderr"}),
+    )
+    assert flow.rest() == "completed"
+    assert [task.name for task in flow.tasks("all")] == ["all a", "all b"]
+
+
+def test_a_line_of_fan_outs_has_a_limit(refusal, monkeypatch):
+    monkeypatch.setattr("scheduler.actions.workflows.graph.MOST_FAN_OUTS", 1)
+    first = step("a", sweep={"over": {"cores": [1]}})
+    line = [step("b", each={"task": "a"}), step("c", each={"task": "b"})]
+    assert "tasks.2.each: At most 1 steps" in refusal(first, *line)
+
+
 def test_each_task_follows_its_own_origin_so_one_failure_holds_back_one_line(submit, shared):
     first = f"echo answer {{{{ n }}}} | tee x; test {{{{ n }}}} != 2 -o -e {shared}/mended"
     flow = submit(

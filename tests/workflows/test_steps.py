@@ -106,6 +106,13 @@ def test_what_an_earlier_step_did_not_leave_fails_the_step_with_its_name(submit,
     assert words in flow.task("b").reason
 
 
+def test_a_taken_input_is_checked_and_cleaned_as_a_sent_one(submit):
+    data = {"task": "a", "path": "x"}
+    flow = submit(step("a", r"printf '1\r\n' > x"), step("b", "cat x", inputs={"data": data}))
+    assert flow.rest() == "completed"
+    assert flow.stdout("b") == "1\n"
+
+
 def test_a_workflow_keeps_to_one_version_and_one_definition(submit):
     def install(version, program):
         entry = {"package": "sh", "resource": "bench", "version": version, "program": program}

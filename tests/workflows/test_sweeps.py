@@ -105,6 +105,30 @@ def test_a_bad_sweep_is_refused_whole_naming_the_place(refusal, typed, how, word
     assert words in refusal(sweep={"task": typed, **how})
 
 
+@pytest.mark.parametrize(
+    ("params", "how", "words"),
+    [
+        ({"x": -1}, {"over": {"x": [1, None]}}, "sweep.over.x.1: -1 is less than the minimum"),
+        ({"x": None}, {"over": {"x": [1, None]}}, "x has no default"),
+        ({}, {"table": {"name": "t", "text": "x,n\n,1\n", "labels": ["x"]}}, "x has no default"),
+        ({"x": 1}, {"over": {"word": ["a" * 2**20]}}, "sweep.over.word.0: This has at most 1 MB"),
+        ({"x": 1, "word": "{{ a }}" * 20}, {"over": {"a": ["a" * 2**16]}}, "at most 1 MB"),
+        ({"word": "{{ a }}", "a": "{{ x }}"}, {"over": {"x": [1]}}, "has placeholders itself"),
+    ],
+)
+def test_no_value_gets_past_the_checks_of_a_task(refusal, typed, params, how, words):
+    assert words in refusal(sweep={"task": typed | {"params": params}, **how})
+
+
+def test_a_crowd_is_not_written_again_for_each_step_that_it_waits_for(submit):
+    manual = [step(name, launch="manual") for name in "abc"]
+    flow = submit(*manual, step("scan", "{{ n }}", after=[*"abc"], sweep={"over": {"n": "1-60"}}))
+    for name in "ab":
+        flow.post("start", step=name)
+        assert flow.rest() == "blocked"
+        assert {task.reason for task in flow.tasks("scan")} == {"Waiting for earlier steps."}
+
+
 def test_a_mistyped_placeholder_is_refused(refusal):
     data = {"name": "in", "text": "{{ n }} {{ cuont }}"}
     assert "Did you mean 'count'" in refusal(sweep=sweep(task={"inputs": {"data": data}}))
