@@ -107,7 +107,9 @@ class Submission:
         if request.program:
             if not self.user.has_perm("scheduler.run_own_programs"):
                 raise refuse(
-                    "program", "Own programs take a right that an admin grants.", "no_right"
+                    "program",
+                    "Own programs take a right: ask an admin for 'Can run own programs'.",
+                    "no_right",
                 )
             with within("program"):
                 definition = programs.with_results(definition, request.program)

@@ -49,6 +49,8 @@ class TaskList(APIView):
             tasks = tasks.filter(workflow=None)
         elif (workflow := number_in(request, "workflow")) is not None:
             tasks = _of_workflow(request, tasks, workflow)
+        elif query.get("step") or query.get("numbers"):
+            raise refuse("workflow", "`step` and `numbers` go with a workflow.", "required")
         pages = NewestFirst()
         with reading():
             page = pages.paginate_queryset(shapes.with_details(tasks), request)

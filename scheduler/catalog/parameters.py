@@ -1,6 +1,7 @@
 """A package's parameters: one JSON Schema each, required unless it has a default."""
 
 import json
+import shlex
 from collections.abc import Collection, Mapping
 from typing import Any
 
@@ -63,5 +64,13 @@ class Parameters:
         if not self.validators[name].is_valid(value):
             error = best_match(self.validators[name].iter_errors(value))
             raise ValueError(f"{error.message[-300:]}.")
+        if self.is_words(name, value):
+            try:
+                shlex.split(value)
+            except ValueError as error:
+                raise ValueError(f"{error}: it is split as a shell would split it.") from None
         # JSON Schema takes 2.0 for an integer; a program given "2.0" may not.
         return int(value) if schema.get("type") == "integer" else value
+
+    def is_words(self, name: str, value: Any) -> bool:
+        return isinstance(value, str) and self.schemas.get(name, {}).get("format") == "words"

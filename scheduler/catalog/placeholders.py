@@ -50,6 +50,11 @@ def _replaced(value: Any, text_of: Callable[[re.Match[str]], str]) -> Any:
     return _PLACEHOLDER.sub(text_of, value) if isinstance(value, str) else value
 
 
+def tight(text: str) -> str:
+    """Without the spaces inside its placeholders."""
+    return _PLACEHOLDER.sub(r"{{\1}}", text)
+
+
 def fill_file(content: bytes, variables: Mapping[str, Any]) -> bytes:
     """Every other byte stays."""
     text = fill(content.decode(errors="surrogateescape"), variables)

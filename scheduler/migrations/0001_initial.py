@@ -1106,12 +1106,19 @@ class Migration(migrations.Migration):
                         default=list, help_text="What it varies, until its tasks are made."
                     ),
                 ),
-                ("swept", models.JSONField(default=list, help_text="The parameters among that.")),
+                (
+                    "swept",
+                    models.JSONField(default=list, help_text="The parameters that differ by task."),
+                ),
                 (
                     "paired",
                     models.BooleanField(
                         default=False, help_text="Each task waits only for its origin."
                     ),
+                ),
+                (
+                    "fanned_at",
+                    models.DateTimeField(help_text="When it took its files or frames.", null=True),
                 ),
                 (
                     "size",
@@ -1153,6 +1160,12 @@ class Migration(migrations.Migration):
                     "verdict",
                     models.TextField(
                         blank=True, help_text="What it tells those that it holds back."
+                    ),
+                ),
+                (
+                    "counts",
+                    models.JSONField(
+                        default=dict, help_text="Of many tasks by state, once at rest."
                     ),
                 ),
                 (

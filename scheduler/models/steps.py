@@ -40,11 +40,12 @@ class Step(Row):
 
     numbered = models.BooleanField(default=False)
     axes = ExactJSONField(default=list, help_text="What it varies, until its tasks are made.")
-    swept = models.JSONField(default=list, help_text="The parameters among that.")
+    swept = models.JSONField(default=list, help_text="The parameters that differ by task.")
     source = models.ForeignKey(
         "self", models.PROTECT, null=True, db_index=False, related_name="+", help_text="Of `each`."
     )
     paired = models.BooleanField(default=False, help_text="Each task waits only for its origin.")
+    fanned_at = models.DateTimeField(null=True, help_text="When it took its files or frames.")
     size = models.PositiveIntegerField(null=True, help_text="Empty until it has fanned out.")
     made = models.PositiveIntegerField(default=0)
     due = models.BooleanField(default=False, help_text="It has tasks to make.")
@@ -56,6 +57,7 @@ class Step(Row):
     gate_reason = models.TextField(blank=True)
     standing = models.CharField(max_length=10, choices=Standing, default=Standing.OPEN)
     verdict = models.TextField(blank=True, help_text="What it tells those that it holds back.")
+    counts = models.JSONField(default=dict, help_text="Of many tasks by state, once at rest.")
     again = models.BooleanField(default=False, help_text="A final step that others have outrun.")
 
     class Meta:

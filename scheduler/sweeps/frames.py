@@ -7,9 +7,8 @@ from itertools import islice
 
 from scheduler.problems import refuse
 
-_NUMBER = rb"[-+]?\d+(?:\.\d*)?(?:[eE][-+]?\d+)?"
-_ALONE = re.compile(rb"\s*([-+]?\d+\.\d+(?:[eE][-+]?\d+)?)(?!\S)")  # as CREST writes it
-_NAMED = re.compile(rb"(?i)(?<![\w-])(?:energy|e)\s*[:= ]\s*(" + _NUMBER + rb")")
+_NAMED = re.compile(rb"(?i)(?<![\w-])(?:energy|e)\s*[:= ]\s*([-+]?\d+(?:\.\d*)?(?:[ED][-+]?\d+)?)")
+_BARE = re.compile(rb"(?i)(?<!\S)[-+]?\d+\.\d+(?:[ED][-+]?\d+)?(?!\S)")
 
 
 @dataclass(frozen=True)
@@ -20,10 +19,13 @@ class Frame:
 
     @property
     def energy(self) -> float:
-        match = _NAMED.search(self.title) or _ALONE.match(self.title)
-        if not match:
-            raise refuse("", f"Frame {self.number} has no energy on its title line.")
-        return float(match[1])
+        """The number that is named so, or the only decimal, or the only negative one."""
+        found = _NAMED.findall(self.title)[:1] or _BARE.findall(self.title)
+        numbers = [float(each.upper().replace(b"D", b"E")) for each in found]
+        likely = numbers if len(numbers) == 1 else [each for each in numbers if each < 0]
+        if len(likely) != 1:
+            raise refuse("", f"The title line of frame {self.number} has no clear energy.")
+        return likely[0]
 
 
 def split(lines: Iterable[bytes]) -> Iterator[Frame]:

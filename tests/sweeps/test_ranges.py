@@ -53,7 +53,13 @@ def test_a_frame_that_is_cut_short_is_refused(text):
 
 
 @pytest.mark.parametrize(
-    "title", [b"  -5.25", b" energy: -5.25 gnorm: 0.1", b"Coordinates from ORCA-job a E -5.25"]
+    "title",
+    [
+        b"  -5.25",
+        b"0.5 -5.25D0",
+        b" energy: -5.25 gnorm: 0.1",
+        b"Coordinates from ORCA-job a E -5.25",
+    ],
 )
 def test_an_energy_is_read_from_the_title_lines_of_crest_xtb_and_orca(title):
     assert frames.Frame(1, b"", title).energy == -5.25

@@ -102,3 +102,23 @@ def test_a_cancelled_fan_out_makes_no_task_until_it_is_retried(submit):
     flow.post("retry")
     assert flow.rest() == "completed"
     assert len(flow.tasks("use")) == 1
+
+
+def test_a_task_keeps_the_swept_parameters_of_its_origin_unless_it_has_its_own(submit):
+    flow = submit(
+        step("opt", "echo answer {{ charge }}", sweep={"over": {"charge": [1, -1]}}),
+        step("freq", "echo answer {{ charge }}", each={"task": "opt"}),
+        step("low", "echo answer {{ charge }}", each={"task": "freq", "best": 1, "by": "answer"}),
+        step("own", "echo answer {{ charge }}", each={"task": "opt"}, params={"charge": 0}),
+    )
+    assert flow.rest() == "completed"
+    assert [flow.answers(name) for name in ("freq", "low", "own")] == [[1, -1], [-1], [0, 0]]
+
+
+def test_a_fanned_out_file_is_not_used_once_its_origin_has_run_again(submit):
+    flow = submit(step("a", "touch x"), step("b", each={"task": "a", "files": "x"}))
+    for name, state in (("b", "completed"), ("a", "completed"), ("b", "failed")):
+        flow.rest()
+        flow.post("rerun", step=name)
+        assert flow.rest() == state
+    assert "earlier run of a" in flow.task("b").reason

@@ -64,3 +64,13 @@ def test_a_program_that_cannot_run_is_refused(refusal, api):
     assert "Name the file" in refusal(task, program={"file": folder})
     outside = upload_zip(api, {"../solve": "#!/bin/sh"})
     assert "stays in" in refusal(task, program={"file": outside, "run": "solve"})
+
+
+@pytest.mark.usefixtures("allowed")
+def test_a_value_stays_one_argument_whatever_it_holds(submit):
+    values = ["acetic acid", "C/C=C\\C", "2,2'-bipyridine", ""]
+    task = TASK | {"params": {"args": "{{ m }} 'x {{ m }}'"}}
+    program = {"name": "show", "text": '#!/bin/sh\nprintf "[%s]" "$@"'}
+    flow = submit(sweep={"task": task, "over": {"m": values}}, program=program)
+    assert flow.rest() == "completed"
+    assert list(map(flow.stdout, flow.tasks("run"))) == [f"[{m}][x {m}]" for m in values]

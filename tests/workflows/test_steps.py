@@ -202,3 +202,14 @@ def test_a_repeated_key_neither_submits_nor_reruns_twice(submit, api):
     assert flow.task("a").attempt_count == 2
     body, key = {"tasks": [step("a")]}, {"Idempotency-Key": "l"}
     assert len({api.post("/api/v1/workflows/", body, headers=key).json()["id"] for _ in "12"}) == 1
+
+
+def test_a_retry_waits_for_a_cancel_and_the_final_step_can_then_run_alone(submit):
+    flow = submit(step("a", "sleep 60"), final=step("end"))
+    flow.cycle.finish(flow.task("a"), "running")
+    flow.post("cancel")
+    assert flow.post("retry").status_code == 409
+    assert flow.rest() == "cancelled"
+    flow.post("rerun", step="end")
+    flow.rest()
+    assert (flow.task("a").state, flow.task("end").state) == ("cancelled", "completed")

@@ -9,11 +9,12 @@ from scheduler.actions import control
 from scheduler.actions.workflows.advancing import advance
 from scheduler.actions.workflows.reopening import reopen
 from scheduler.actions.workflows.request import MOST_TASKS
-from scheduler.models import Step, Task, Workflow
+from scheduler.models import State, Step, Task, Workflow
 from scheduler.models.passes import EXPAND, PLAN, wake
-from scheduler.models.steps import LACKING, MOST_NUMBERS
+from scheduler.models.steps import HELD_BACK, LACKING, MOST_NUMBERS
+from scheduler.models.tasks import MOVING
 from scheduler.models.writing import writing
-from scheduler.problems import refuse, unknown, within
+from scheduler.problems import Conflict, refuse, unknown, within
 from scheduler.sweeps import ranges
 
 
@@ -85,6 +86,10 @@ def cancel(part: Part) -> bool:
 
 def retry(part: Part, action: Callable[[QuerySet[Task]], int] = control.retry) -> bool:
     with writing():
+        if part.apply(
+            lambda tasks: tasks.filter(state__in=MOVING, reason_code="cancelling").count()
+        ):
+            raise Conflict("Some of these tasks are still being cancelled. Try again in a moment.")
         stopped = part.steps.filter(LACKING).filter(Q(cancelled=True) | ~Q(problem=""))
         ids = list(stopped.values_list("id", flat=True))
         stopped.update(cancelled=False, problem="", due=Q(size__isnull=False))
@@ -97,7 +102,14 @@ def retry(part: Part, action: Callable[[QuerySet[Task]], int] = control.retry) -
 def rerun(part: Part) -> bool:
     if part.whole:
         raise refuse("", "Say what to run again, with `step`, `numbers` or both.", "required")
-    return retry(part, control.rerun)
+    with writing():
+        # A final step that is asked for by name runs on what there is.
+        finals = part.steps.filter(final=True)
+        held = part.tasks.filter(state=State.DEFINED, reason_code=HELD_BACK).exists()
+        freed = finals.update(after_failures=True, stirred=True) and held
+        changed = retry(part, control.rerun)
+        advance()
+        return changed or bool(freed)
 
 
 def start(part: Part, params: Mapping[str, Any] | None = None) -> bool:

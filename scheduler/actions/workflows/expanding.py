@@ -7,6 +7,7 @@ import time
 from collections.abc import Iterator
 
 from django.db.models import Q, QuerySet, Sum
+from django.utils import timezone
 from pydantic_core import to_json
 
 from scheduler.actions.outcomes import CANCELLED
@@ -89,9 +90,10 @@ def _fan_out(step: Step, request: StepRequest) -> bool:
         if not unchanged.exists():
             return False
         insert_rows(new)
-        step.axes = [fanning.axis(items, request.each), *step.axes]
+        step.axes = [fanning.axis(items, step, request.each), *step.axes]
         step.size = axes.size(step.axes)
-        unchanged.update(axes=step.axes, size=step.size)
+        fanned_at = timezone.now() if request.each.path else None
+        unchanged.update(axes=step.axes, size=step.size, fanned_at=fanned_at)
     return True
 
 

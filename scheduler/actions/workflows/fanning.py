@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import PurePosixPath
+from typing import Any
 
 from django.db.models import QuerySet
 
 from providers.runner.folder import LOGS
-from scheduler.actions.workflows.maker import NEW_FILE
+from scheduler.actions.workflows.maker import NEW_FILE, with_values
 from scheduler.actions.workflows.request import Each
 from scheduler.models import File, State, Step, Task
 from scheduler.problems import Refused, refuse
@@ -19,11 +20,12 @@ from scheduler.sweeps import frames
 from scheduler.sweeps.axes import Axis
 
 MOST_XYZ_BYTES = 1 << 30
+_READ = ("name", "index", "params")
 
 
 @dataclass(frozen=True)
 class Item:
-    origin: int | None
+    origin: Task
     label: str
     file: File | None = None
 
@@ -32,16 +34,16 @@ def items(step: Step, each: Each, most: int) -> list[Item]:
     """Refuses if there are none."""
     tasks = Task.objects.filter(step=step.source_id).order_by("id")
     tasks = tasks if each.paired else tasks.filter(state=State.COMPLETED)
-    chosen = _best_tasks(tasks, each) if each.by else tasks.only("name", "index").iterator()
+    chosen = _best_tasks(tasks, each) if each.by else tasks.only(*_READ).iterator()
     if each.frames:
         found = _frames(list(chosen), each)
     elif each.files:
         found = (
-            Item(task.index, _label(task, each, PurePosixPath(path).stem), file)
+            Item(task, _label(task, each, PurePosixPath(path).stem), file)
             for task, path, file in _files(list(chosen), each.files)
         )
     else:
-        found = (Item(task.index, _label(task, each)) for task in chosen)
+        found = (Item(task, _label(task, each)) for task in chosen)
     if not (made := list(islice(found, most))):
         what = f"a file that fits {each.path!r}" if each.path else f"the result {each.by}"
         raise refuse("", f"No completed task of {each.task} has {what}.")
@@ -49,7 +51,7 @@ def items(step: Step, each: Each, most: int) -> list[Item]:
 
 
 def _best_tasks(tasks: QuerySet[Task], each: Each) -> list[Task]:
-    by, rows = each.by or "", tasks.only("name", "index", "results").iterator()
+    by, rows = each.by or "", tasks.only(*_READ, "results").iterator()
     having = (task for task in rows if task.results.get(by) is not None)
     choose = heapq.nlargest if each.highest else heapq.nsmallest
     return choose(each.best or 1, having, key=lambda task: task.results[by])
@@ -79,9 +81,7 @@ def _frames(tasks: list[Task], each: Each) -> Iterator[Item]:
         found = iter(choose(each.best, found, key=lambda entry: entry[2].energy))
     for task, path, frame in found:
         stem = f"{PurePosixPath(path).stem}-{frame.number}"
-        yield Item(
-            task.index, _label(task, each, stem), files.store([frame.content], f"{stem}.xyz")
-        )
+        yield Item(task, _label(task, each, stem), files.store([frame.content], f"{stem}.xyz"))
 
 
 def _label(task: Task, each: Each, own: str = "") -> str:
@@ -89,13 +89,26 @@ def _label(task: Task, each: Each, own: str = "") -> str:
     return f"{inherited} {own}".strip()
 
 
-def axis(found: list[Item], each: Each) -> Axis:
+def axis(found: list[Item], step: Step, each: Each) -> Axis:
     """The files must have been saved."""
     made: Axis = {"columns": {}, "field": "each", "lines": []}
-    made["columns"]["origin"] = [item.origin for item in found]
+    made["columns"]["origin"] = [item.origin.index for item in found]
     made["columns"]["label"] = [item.label for item in found]
+    own = {key for axis in step.axes for key in axis["columns"]}
+    for name in (name for name in step.swept if f"params.{name}" not in own):
+        made["columns"][f"params.{name}"] = [_inherited(step, item.origin, name) for item in found]
     if each.path:
         made["columns"][f"inputs.{each.input}" if each.input else NEW_FILE] = [
             {"file": item.file.pk, "as": each.rename, "fill": False} for item in found if item.file
         ]
     return made
+
+
+def _inherited(step: Step, origin: Task, name: str) -> Any:
+    value = origin.params.get(name)
+    try:
+        return None if value is None else with_values(step.definition.spec, {name: value})[name]
+    except Refused as refused:
+        raise refuse(
+            "", f"It takes {name} from {origin}, unless it has its own. {refused}"
+        ) from None

@@ -36,7 +36,11 @@ class Entry:
 
 def folder_of(step: str) -> str:
     """Where a step's files are gathered."""
-    return re.sub(r"^\.|[/\\\x00-\x1f]", "_", step).encode()[:200].decode(errors="ignore")
+    return (
+        re.sub(r"^\.|(?<=^results)\.|[/\\\x00-\x1f]", "_", step)
+        .encode()[:200]
+        .decode(errors="ignore")
+    )
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """Drafts the tasks of a step. Those that differ only in parameters are copies of one draft."""
 
+import shlex
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import PurePosixPath
@@ -36,7 +37,16 @@ def templates_of(request: StepRequest, swept: Sequence[str], spec: Package) -> d
 
 def filled(spec: Package, templates: dict[str, Any], task: Task) -> dict[str, Any]:
     variables = task.variables
-    return with_values(spec, {k: placeholders.fill(v, variables) for k, v in templates.items()})
+    values = {}
+    for name, template in templates.items():
+        if spec.parameters.is_words(name, template):  # each value stays within its one word
+            with_values(spec, {name: template})
+            values[name] = shlex.join(
+                placeholders.fill(shlex.split(placeholders.tight(template)), variables)
+            )
+        else:
+            values[name] = placeholders.fill(template, variables)
+    return with_values(spec, values)
 
 
 def with_values(spec: Package, values: dict[str, Any]) -> dict[str, Any]:

@@ -89,7 +89,9 @@ def prepare(tasks: Sequence[Task], until: float) -> Prepared:
 
 
 def needing(tasks: Sequence[Task], found: Mapping[int, Gate]) -> list[Task]:
-    return [task for task in tasks if task.step and task.step.refers and not found[task.pk][0]]
+    """Those that take something, or whose fanned-out files a retry may have outdated."""
+    going = (task for task in tasks if not found[task.pk][0])
+    return [t for t in going if (s := t.step) and (s.refers or (s.fanned_at and s.workflow.rounds))]
 
 
 def release(tasks: Sequence[Task], found: Mapping[int, Gate], prepared: Prepared) -> bool:

@@ -41,7 +41,9 @@ def reopen(step_ids: Collection[int]) -> None:
     for some in _chunks(step_ids):
         Step.objects.filter(pk__in=some).update(standing=Standing.OPEN, verdict="")
     outrun = {step.workflow_id for step in own if not step.final}
-    Step.objects.filter(workflow__in=outrun, final=True).update(again=True)
+    for final in Step.objects.filter(workflow__in=outrun, final=True):
+        tolerant = final.request.get("after_failures", False)
+        Step.objects.filter(pk=final.pk).update(again=True, after_failures=tolerant)
     Workflow.objects.filter(pk__in=workflows).update(cancelled=False, rounds=F("rounds") + 1)
     wake(PLAN)
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from django.db.models import OuterRef, Q, QuerySet, Subquery
+from django.db.models import Count, OuterRef, Q, QuerySet, Subquery
 from django.db.models.lookups import IsNull
 
 from scheduler.models import Link, Standing, State, Step, Task
@@ -16,7 +16,7 @@ from scheduler.models.transitions import CROWD, moving
 
 MOST_STEPS = 2000
 _HANDED = (State.SCHEDULED, State.RUNNING)
-_SAVED = ("stirred", "gate_code", "gate_reason", "standing", "verdict", "due", "again")
+_SAVED = ("stirred", "gate_code", "gate_reason", "standing", "verdict", "due", "again", "counts")
 
 
 def waiting_for(name: str) -> tuple[str, str]:
@@ -75,6 +75,10 @@ def review() -> tuple[list[Step], bool]:
         if step.again and not step.tasks.filter(state__in=_HANDED).exists():
             step.again, step.moving, step.hopeful = False, False, _run_again(step) or step.hopeful
         step.standing, step.verdict = _standing(step)
+        at_rest = step.numbered and step.standing != Standing.OPEN
+        step.counts = (
+            dict(step.tasks.values_list("state").annotate(n=Count("*"))) if at_rest else {}
+        )
         step.stirred = False
         if (step.standing, step.verdict) != before:
             changed.append(step.pk)

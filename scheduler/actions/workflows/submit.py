@@ -59,6 +59,10 @@ class WorkflowSubmission:
             raise too_many(MOST_TASKS - self._room)
         keys = [key for axis in own for key in axis["columns"]]
         self._check_names(entry, definition.spec, sweeper.free, keys)
+        swept = [key.removeprefix("params.") for key in keys if key.startswith("params.")]
+        # A molecule's charge must follow it from step to step.
+        earlier = self.steps[each.task].swept if each else []
+        inherited = [name for name in earlier if name not in (*swept, *request.params)]
         step = Step.new(
             name=entry.name,
             request={k: v for k, v in entry.data.items() if k not in ("sweep", "after")},
@@ -71,7 +75,7 @@ class WorkflowSubmission:
             gathers=entry.gathers,
             numbered=entry.numbered,
             axes=own,
-            swept=[key.removeprefix("params.") for key in keys if key.startswith("params.")],
+            swept=swept + inherited,
             paired=bool(each and each.paired and each.task not in request.after),
             size=None if each else axes.size(own),
             due=bool(own) and not each,

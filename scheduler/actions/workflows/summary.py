@@ -17,11 +17,15 @@ STATES = ("queued", "running", "blocked", "completed", "failed", "cancelled")
 
 Verdict = tuple[str, str, str]  # a state, a reason code and its words
 
-_steps = selecting(lambda ids: Step.objects.filter(workflow__in=ids).values_list("id", "workflow"))
-# Grouped as the index is, a million tasks are counted without being read or sorted.
+_steps = selecting(
+    lambda ids: Step.objects.filter(workflow__in=ids).values_list(
+        "id", "workflow", "made", "stirred", "counts"
+    )
+)
+# From the index alone. The queued ones, of which there can be a million, are those left over.
 _counts = selecting(
     lambda ids: (
-        Task.objects.filter(step__in=ids, step__isnull=False)
+        Task.objects.filter(step__in=ids, state__in=[s for s in State if s != State.QUEUED])
         .values_list("step", "state")
         .annotate(n=Count("*"))
     )
@@ -46,15 +50,22 @@ def summaries(workflows: Sequence[Workflow]) -> dict[int, Summary]:
     found = {workflow.pk: Summary() for workflow in workflows}
     if not found:
         return found
-    of_step = dict(_steps(found))
+    of_step: dict[int, Counter[str]] = {}
+    for step, id_, made, stirred, kept in _steps(found):
+        if kept and not stirred:
+            found[id_].counts.update(kept)
+        else:
+            of_step[step] = found[id_].counts
+            of_step[step][State.QUEUED] += made
     for step, state, number in _counts(of_step):
-        found[of_step[step]].counts[state] += number
+        of_step[step].update({state: number, State.QUEUED: -number})
     unfinished: dict[int, list[Step]] = defaultdict(list)
-    for step in _unfinished(found):
-        found[step.workflow_id].counts += _unmade(step)
-        unfinished[step.workflow_id].append(step)
+    for row in _unfinished(found):
+        found[row.workflow_id].counts.update(_unmade(row))
+        unfinished[row.workflow_id].append(row)
     for workflow in workflows:
         summary = found[workflow.pk]
+        summary.counts = +summary.counts
         summary.state, summary.reason_code, summary.reason = _state(
             workflow, summary.counts, unfinished[workflow.pk]
         )

@@ -20,6 +20,7 @@ from scheduler.sweeps.axes import Axis
 
 MOST_TABLE_BYTES = 64 << 20
 _TEXT, _WHOLE = {"type": "string"}, {"type": "integer"}
+_LABEL = {"type": ["integer", "number", "string"], "format": "date"}
 _FIELDS = {"name": _TEXT, "method": _TEXT, "wall_time": {"type": "number"}}
 _FIELDS |= dict.fromkeys(["cores", "memory_mb", "gpus"], _WHOLE)
 
@@ -125,13 +126,15 @@ class Sweeper:
         return list(map(as_text, numbers)) if is_text else list(numbers)
 
     def _table(self, table: Table, most_rows: int) -> Axis:
-        self.free |= set(table.labels)
+        labels = set(table.labels) - self.free - self.spec.params.keys()
+        self.free |= labels
         targets = {name: (key, schema) for name, key, schema in reversed(list(self._targets()))}
         with within("table"):
             file = self.inputs.file(table)
             if file.size > MOST_TABLE_BYTES:
                 raise refuse("", f"A table has at most {MOST_TABLE_BYTES >> 20} MB.", "too_large")
             schemas = {name: schema for name, (_, schema) in targets.items()}
+            schemas |= {name: _LABEL for name in labels if targets[name][0] == f"params.{name}"}
             read = read_table(files.head_of(file, file.size), schemas, table.sheet, most_rows)
         columns = {targets[name][0]: cells for name, cells in read.columns.items()}
         axis: Axis = {"columns": columns, "field": "table", "lines": read.lines}

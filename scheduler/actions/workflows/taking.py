@@ -45,6 +45,7 @@ class Taker:
     def take(self, task: Task) -> Taken:
         """Refuses if something is missing, or does not fit."""
         spec, request, before = task.spec, self.request, dict(task.params)
+        self._check_origin(task)
         approved = task.approved and not self._has_newer_results(task)
         if request.results and not approved:  # else a person has seen, or changed, them
             given = {name: self._result(task, each) for name, each in request.results.items()}
@@ -67,6 +68,13 @@ class Taker:
         same = task.params == before and _contents(stored) == _contents([*own, *taken])
         entries = [entry.copy(task_id=task.pk) for entry in taken]
         return Taken(task.params, task.sizing, entries, task.checkpoint if same else None, approved)
+
+    def _check_origin(self, task: Task) -> None:
+        if self.step.fanned_at and self.request.each:
+            origin = self._earlier(task, self.request.each.task)
+            if origin and origin.finished_at and origin.finished_at > self.step.fanned_at:
+                cure = "Submit the workflow again to fan out over the new ones."
+                raise refuse("", f"Its file is from an earlier run of {origin}. {cure}")
 
     def _has_newer_results(self, task: Task) -> bool:
         """Than those with which it was last started."""
