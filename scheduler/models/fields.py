@@ -10,8 +10,8 @@ from scheduler.planning.limits import software_tags
 class ExactJSONField(models.TextField[Any, Any]):
     """JSON kept as text. PostgreSQL's own type sorts keys, and turns 1e23 into an integer."""
 
-    def from_db_value(self, value: str, *_: Any) -> Any:
-        return json.loads(value)
+    def from_db_value(self, value: str | None, *_: Any) -> Any:
+        return None if value is None else json.loads(value)  # NULL comes from an outer join
 
     def to_python(self, value: Any) -> Any:
         return json.loads(value) if isinstance(value, str) else value

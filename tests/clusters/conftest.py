@@ -6,7 +6,7 @@ import pytest
 
 from scheduler.actions import catalog
 from scheduler.actions.submit import Submission
-from scheduler.models import Job, Resource, Task
+from scheduler.models import Job, Node, Resource, Task
 from scheduler.storage import outputs
 from tests.conftest import bench_catalog
 from tests.live import kill, processes_in, until
@@ -73,7 +73,12 @@ class Far:
         (self.shared / "go").touch()
 
     def until(self, condition, seconds=90):
-        return until(lambda: self.cycle.run() or condition(), seconds, 0.05)
+        def step():
+            # The workstation is this machine, whose other work must not decide a test.
+            Node.objects.filter(resource__provider="direct").update(busy_cores=0)
+            return self.cycle.run() or condition()
+
+        return until(step, seconds, 0.05)
 
     def run_for(self, seconds):
         end = time.monotonic() + seconds
