@@ -80,13 +80,13 @@ def counter(most):
     catalog.apply(
         {"packages": [package], "installations": [{"package": "counter", "resource": "bench"}]}
     )
-    return {"package": "counter", "params": {"to": 15}, "wall_time": 2}
+    return {"package": "counter", "params": {"to": 25}, "wall_time": 2}
 
 
 @pytest.mark.usefixtures("bench")
 def test_a_task_is_signalled_before_its_wall_time_and_goes_on_from_its_checkpoint(api, cycle):
     task = cycle.finish(api.post("/api/v1/tasks/", counter(most=50)).json())
-    assert (task.state, task.results, task.failures) == ("completed", {"answer": 15}, 0)
+    assert (task.state, task.results, task.failures) == ("completed", {"answer": 25}, 0)
     assert task.restarts == task.attempt_count - 1 >= 1
     assert task.attempts.first().outcome == "wall_time"
     assert api.get(f"/api/v1/tasks/{task.pk}/files/log").getvalue() == b"begun\n"
