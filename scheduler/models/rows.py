@@ -96,7 +96,9 @@ def update_rows(rows: Sequence[models.Model], names: Collection[str]) -> None:
     table, fields = meta.db_table, [field for field in meta.concrete_fields if field.name in names]
     if on_postgresql():
         changes = ", ".join(f'"{field.column}" = new."{field.column}"' for field in fields)
-        where = f"FROM {_records(table)} new WHERE {table}.id = new.id"
+        ids = [row.pk for row in rows]  # with no bounds, a small table is read whole
+        bounds = f"{table}.id BETWEEN {min(ids):d} AND {max(ids):d}"
+        where = f"FROM {_records(table)} new WHERE {table}.id = new.id AND {bounds}"
     else:
         changes, where = ", ".join(f'"{field.column}" = ?' for field in fields), "WHERE id = ?"
     _execute(f"UPDATE {table} SET {changes} {where}", [*fields, meta.pk], rows)
