@@ -60,6 +60,12 @@ class _Session:
 _sessions: WeakKeyDictionary[Any, _Session] = WeakKeyDictionary()
 
 
+def _upkeep(sql: str, constants: Sequence[Any]) -> None:
+    """Past Django's log of queries, whose count must not depend on the clock."""
+    with connection.wrap_database_errors:
+        connection.connection.execute(sql, constants)
+
+
 class _Statement:
     def __init__(self, sql: str, parameters: Sequence[Any]) -> None:
         self.sql, self.parameters, self.name = sql, parameters, f"jobferry_{secrets.token_hex(6)}"
@@ -82,12 +88,10 @@ class _Statement:
                 f"${p.position + 1}" if isinstance(p, _Argument) else "%s" for p in self.parameters
             )
             constants = [p for p in self.parameters if not isinstance(p, _Argument)]
-            with connection.cursor() as cursor:
-                cursor.execute(f"PREPARE {self.name} AS {self.sql % tuple(marks)}", constants)
+            _upkeep(f"PREPARE {self.name} AS {self.sql % tuple(marks)}", constants)
             session.names.add(self.name)
         if time.monotonic() - session.planned_at > PLAN_SECONDS:
-            with connection.cursor() as cursor:
-                cursor.execute("DISCARD PLANS")
+            _upkeep("DISCARD PLANS", [])
             session.planned_at = time.monotonic()
 
 
