@@ -28,10 +28,11 @@ def matching(base: Path, pattern: str) -> list[Path]:
         if not set(pattern) & set("*?["):
             existing(base / pattern)
         raise ClientError(f"No file fits {base / pattern}.")
-    return [Path(name) for name in sorted(found, key=_natural)]
+    return [Path(name) for name in sorted(found, key=natural)]
 
 
-def _natural(name: str) -> tuple[list[str | int], str]:
+def natural(name: str) -> tuple[list[str | int], str]:
+    """A sort key that puts file2 before file10."""
     parts = re.split(r"([0-9]+)", name)
     return [int(part) if index % 2 else part for index, part in enumerate(parts)], name
 

@@ -1,6 +1,5 @@
 """Asks a resource what it has: its nodes, their load, and the protections that it really gives."""
 
-import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -8,6 +7,7 @@ from typing import Any
 
 from django.utils import timezone
 
+from jobferry.folders import natural
 from providers.batch.provider import Batch
 from providers.found import FoundNode, Inspection
 from providers.interface import ProviderError
@@ -73,7 +73,10 @@ def _record_cluster(
     new = [node for name, node in found.items() if name not in known]
     if given:
         return [node.name for node in new] if len(new) < len(found) else []
-    insert_rows(_new(resource, node, ours[node.name]) for node in sorted(new, key=_naturally))
+    insert_rows(
+        _new(resource, node, ours[node.name])
+        for node in sorted(new, key=lambda node: natural(node.name))
+    )
     return []
 
 
@@ -83,10 +86,6 @@ def is_removed(node: Node) -> bool:
         return False
     kind = kinds().get(node.resource.provider)
     return kind is not None and issubclass(kind, Batch) and kind.dialect_type.knows_all_nodes
-
-
-def _naturally(node: FoundNode) -> list[str]:
-    return [part.zfill(12) if part.isdigit() else part for part in re.split(r"(\d+)", node.name)]
 
 
 def _values(found: FoundNode, ours: int) -> dict[str, Any]:

@@ -1,6 +1,5 @@
 """The stored logs and files of many tasks, and a zip of them."""
 
-import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from fnmatch import fnmatchcase
@@ -9,6 +8,7 @@ from itertools import islice
 from django.db.models import F
 from zipstream import ZIP_STORED, ZipStream
 
+from jobferry.folders import natural
 from providers.runner.folder import LOGS, WORK
 from scheduler.models import File, Phase, Task
 from scheduler.storage import files
@@ -41,11 +41,7 @@ def fitting(written: Mapping[str, File], patterns: Collection[str]) -> list[str]
         for path in written
         if any(path == each or (each not in written and fnmatchcase(path, each)) for each in wanted)
     ]
-    return sorted(found, key=_naturally)
-
-
-def _naturally(path: str) -> list[str]:
-    return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", path)]
+    return sorted(found, key=natural)
 
 
 def zipped(members: Iterable[tuple[str, File | Iterator[bytes]]]) -> Iterator[bytes]:
