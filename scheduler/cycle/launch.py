@@ -145,7 +145,12 @@ def _estimation(attempt: Attempt, option: Option) -> Estimation:
         task_id=attempt.task_id,
         resource=option.resource.name,
         cores={share.node: share.cores for share in option.shares},
+        attempt_number=attempt.number,
         seconds=option.seconds,
+        low_seconds=option.seconds,
+        high_seconds=option.seconds,
+        wait_seconds=0,
+        cost=0,
         source=f"launch rule {option.terms.rule.name!r}",
         created_at=attempt.created_at,
     )

@@ -4,6 +4,7 @@ import django.contrib.auth.models
 import django.contrib.auth.validators
 import django.core.validators
 import django.db.models.deletion
+import django.db.models.functions.comparison
 import django.db.models.functions.text
 import django.utils.timezone
 from django.conf import settings
@@ -208,30 +209,6 @@ class Migration(migrations.Migration):
             ],
             options={
                 "ordering": ["id"],
-            },
-        ),
-        migrations.CreateModel(
-            name="Sample",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                ("package", models.CharField(max_length=100)),
-                ("method", models.CharField(blank=True, max_length=200)),
-                ("params", models.JSONField()),
-                ("features", models.JSONField()),
-                ("resource", models.CharField(max_length=100)),
-                ("cores", models.PositiveIntegerField()),
-                ("seconds", models.FloatField()),
-                ("peak_memory_mb", models.PositiveIntegerField(verbose_name="peak memory (MB)")),
-                ("cut_short", models.BooleanField(help_text="Then the time is a lower bound.")),
-                ("at", models.DateTimeField()),
-            ],
-            options={
-                "abstract": False,
             },
         ),
         migrations.CreateModel(
@@ -529,6 +506,16 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("definition", scheduler.models.fields.ExactJSONField()),
+                (
+                    "seats",
+                    models.PositiveIntegerField(
+                        blank=True,
+                        help_text="The most tasks at one time, over all resources. Empty: any number.",
+                        null=True,
+                        validators=[django.core.validators.MaxValueValidator(1000000)],
+                        verbose_name="licence seats",
+                    ),
+                ),
             ],
             options={
                 "ordering": [django.db.models.functions.text.Lower("name")],
@@ -540,6 +527,43 @@ class Migration(migrations.Migration):
                     )
                 ],
             },
+        ),
+        migrations.CreateModel(
+            name="Fit",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "stamp",
+                    models.CharField(
+                        help_text="Changes with what it was fitted on.", max_length=32
+                    ),
+                ),
+                ("last_sample", models.BigIntegerField()),
+                ("runs", models.PositiveIntegerField()),
+                ("method", models.CharField(blank=True, max_length=300)),
+                (
+                    "problem",
+                    models.TextField(
+                        blank=True, help_text="What it had to leave out, or fall back on."
+                    ),
+                ),
+                ("learned", models.TextField(editable=False)),
+                ("took", models.FloatField(help_text="The seconds that fitting took.")),
+                ("at", models.DateTimeField()),
+                (
+                    "package",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="fit",
+                        to="scheduler.package",
+                    ),
+                ),
+            ],
         ),
         migrations.CreateModel(
             name="PackLimit",
@@ -669,6 +693,17 @@ class Migration(migrations.Migration):
                         help_text="Who may use it while it lacks a protection, or run tasks across a cluster's nodes, besides superusers. The risk: their tasks may then do all that the account there can, such as read other people's files or, on this machine, the database and keys.",
                     ),
                 ),
+                (
+                    "price",
+                    models.FloatField(
+                        default=0,
+                        help_text="Of one core-hour, for quotes, in the lab's own currency.",
+                        validators=[
+                            django.core.validators.MinValueValidator(0),
+                            django.core.validators.MaxValueValidator(1000000),
+                        ],
+                    ),
+                ),
                 ("key", models.UUIDField(default=uuid.uuid4, editable=False)),
                 ("protections", models.JSONField(default=list, editable=False)),
                 (
@@ -681,6 +716,7 @@ class Migration(migrations.Migration):
                 ("problem", models.TextField(blank=True, editable=False)),
                 ("news_at", models.DateTimeField(editable=False, null=True)),
                 ("checked", models.JSONField(default=dict, editable=False)),
+                ("delays", models.JSONField(default=dict, editable=False)),
                 ("queues", models.JSONField(default=dict, editable=False)),
                 ("default_queue", models.CharField(blank=True, editable=False, max_length=255)),
                 ("flavour", models.TextField(blank=True, editable=False)),
@@ -1067,6 +1103,50 @@ class Migration(migrations.Migration):
             ),
         ),
         migrations.CreateModel(
+            name="Sample",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("package", models.CharField(help_text="In lower case.", max_length=100)),
+                ("method", models.CharField(blank=True, max_length=200)),
+                ("params", models.JSONField()),
+                ("features", models.JSONField()),
+                ("resource", models.CharField(max_length=100)),
+                ("cores", models.PositiveIntegerField()),
+                ("seconds", models.FloatField()),
+                ("peak_memory_mb", models.PositiveIntegerField(verbose_name="peak memory (MB)")),
+                ("cut_short", models.BooleanField(help_text="Then the time is a lower bound.")),
+                (
+                    "person",
+                    models.BigIntegerField(help_text="The id of the user who ran it.", null=True),
+                ),
+                ("wall_time", models.FloatField(null=True)),
+                (
+                    "wait_seconds",
+                    models.FloatField(help_text="In a batch system's queue.", null=True),
+                ),
+                ("copy_seconds", models.FloatField(null=True)),
+                (
+                    "imported",
+                    models.CharField(
+                        blank=True,
+                        help_text="A checksum of its row, so that it counts once.",
+                        max_length=32,
+                    ),
+                ),
+                ("at", models.DateTimeField(help_text="When it ended.")),
+            ],
+            options={
+                "indexes": [
+                    models.Index(models.F("package"), models.F("id"), name="samples_by_package")
+                ],
+            },
+        ),
+        migrations.CreateModel(
             name="Step",
             fields=[
                 (
@@ -1439,14 +1519,29 @@ class Migration(migrations.Migration):
                         auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
                     ),
                 ),
+                ("attempt_number", models.PositiveIntegerField()),
                 ("resource", models.CharField(max_length=100)),
                 ("cores", models.JSONField(help_text="By node.")),
                 ("seconds", models.FloatField()),
-                ("low_seconds", models.FloatField(null=True)),
-                ("high_seconds", models.FloatField(null=True)),
-                ("wait_seconds", models.FloatField(null=True)),
-                ("cost", models.FloatField(null=True)),
+                ("low_seconds", models.FloatField()),
+                ("high_seconds", models.FloatField()),
+                ("memory_mb", models.FloatField(null=True, verbose_name="peak memory (MB)")),
+                (
+                    "wait_seconds",
+                    models.FloatField(help_text="In the resource's own queue, and for copies."),
+                ),
+                ("cost", models.FloatField()),
                 ("source", models.CharField(max_length=300)),
+                (
+                    "actual_seconds",
+                    models.FloatField(help_text="Once it has succeeded.", null=True),
+                ),
+                (
+                    "error",
+                    models.FloatField(
+                        help_text="The estimate over the actual time, less 1.", null=True
+                    ),
+                ),
                 ("created_at", models.DateTimeField()),
                 (
                     "task",
@@ -1457,6 +1552,9 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
+            options={
+                "abstract": False,
+            },
         ),
         migrations.AddField(
             model_name="attempt",
@@ -1532,6 +1630,7 @@ class Migration(migrations.Migration):
                         auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
                     ),
                 ),
+                ("cores", models.PositiveIntegerField(default=0)),
                 ("postponed", models.FloatField(default=0)),
                 ("queued", models.FloatField(default=0)),
                 ("brokering", models.FloatField(default=0)),
@@ -1576,6 +1675,37 @@ class Migration(migrations.Migration):
                     models.ForeignKey(
                         on_delete=django.db.models.deletion.CASCADE,
                         related_name="tokens",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Usage",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("core_seconds", models.FloatField()),
+                ("at", models.DateTimeField()),
+                ("last_measurement", models.BigIntegerField()),
+                (
+                    "project",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="auth.group",
+                    ),
+                ),
+                (
+                    "user",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
                         to=settings.AUTH_USER_MODEL,
                     ),
                 ),
@@ -1732,6 +1862,75 @@ class Migration(migrations.Migration):
             ],
             options={
                 "abstract": False,
+            },
+        ),
+        migrations.CreateModel(
+            name="FairShare",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "weight",
+                    models.FloatField(
+                        default=1,
+                        help_text="Twice the weight is due twice the core-hours.",
+                        validators=[
+                            django.core.validators.MinValueValidator(0.001),
+                            django.core.validators.MaxValueValidator(1000),
+                        ],
+                    ),
+                ),
+                (
+                    "max_cores",
+                    models.PositiveIntegerField(
+                        blank=True,
+                        help_text="Held at one time, over all resources. Empty: no cap.",
+                        null=True,
+                        validators=[
+                            django.core.validators.MinValueValidator(1),
+                            django.core.validators.MaxValueValidator(1000000),
+                        ],
+                    ),
+                ),
+                (
+                    "group",
+                    models.ForeignKey(
+                        blank=True,
+                        null=True,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="auth.group",
+                    ),
+                ),
+                (
+                    "user",
+                    models.ForeignKey(
+                        blank=True,
+                        null=True,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["id"],
+                "constraints": [
+                    models.CheckConstraint(
+                        condition=models.Q(("user", None), ("group", None), _connector="OR"),
+                        name="user_or_group",
+                    ),
+                    models.UniqueConstraint(
+                        django.db.models.functions.comparison.Coalesce("user", 0),
+                        django.db.models.functions.comparison.Coalesce("group", 0),
+                        name="one_share_for_each",
+                        violation_error_message="This user or group has a fair share already.",
+                    ),
+                ],
             },
         ),
         migrations.AddIndex(

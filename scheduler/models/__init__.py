@@ -7,12 +7,13 @@ from scheduler.models.events import Event
 from scheduler.models.files import File, TaskInput
 from scheduler.models.jobs import Job, JobState
 from scheduler.models.limits import LaunchRule, PackLimit
-from scheduler.models.measurements import Estimation, Sample, TimeMeasurement
+from scheduler.models.measurements import Estimation, Fit, Sample, TimeMeasurement
 from scheduler.models.names import Name
 from scheduler.models.nodes import Downtime, Node
 from scheduler.models.packages import Definition, Installation, Package, Seed
 from scheduler.models.passes import Pass
 from scheduler.models.resources import Credential, Resource
+from scheduler.models.shares import FairShare, Usage
 from scheduler.models.steps import Link, Standing, Step
 from scheduler.models.tasks import Lane, Priority, State, Task, Workflow
 
@@ -24,7 +25,9 @@ __all__ = [
     "Downtime",
     "Estimation",
     "Event",
+    "FairShare",
     "File",
+    "Fit",
     "IdempotencyKey",
     "Installation",
     "Job",
@@ -50,6 +53,7 @@ __all__ = [
     "TaskInput",
     "TimeMeasurement",
     "Token",
+    "Usage",
     "User",
     "Workflow",
 ]

@@ -10,8 +10,9 @@ from scheduler.models.jobs import Job
 from scheduler.models.limits import LaunchRule, PackLimit
 from scheduler.models.nodes import Downtime, Node
 from scheduler.models.packages import Installation, Package
-from scheduler.models.passes import DRIVE, OF_A_RESOURCE, PLAN, Pass, pass_name, wake
+from scheduler.models.passes import DRIVE, FIT, OF_A_RESOURCE, PLAN, Pass, pass_name, wake
 from scheduler.models.resources import Resource
+from scheduler.models.shares import FairShare
 from scheduler.models.tasks import Lane
 from scheduler.problems import Conflict
 
@@ -27,7 +28,7 @@ def _catalog_changed(instance: Any, origin: Any = None, **_: Any) -> None:
     Job.objects.followed().filter(sent_at=None, stop_at=None).update(stop_at=timezone.now())
     Job.objects.followed().filter(kept=True).update(closing=True)
     Lane.objects.filter(packable=False).update(packable=True)
-    wake(PLAN, *(pass_name(DRIVE, each) for each in resources))
+    wake(PLAN, FIT, *(pass_name(DRIVE, each) for each in resources))
 
 
 def _resource_saved(instance: Resource, **_: Any) -> None:
@@ -43,7 +44,7 @@ def _keep_busy_resource(instance: Resource, **_: Any) -> None:
         raise Conflict(f"Tasks are using {instance}. Disable it and let them end, then delete it.")
 
 
-for _model in (Package, Installation, PackLimit, LaunchRule, Resource, Node, Downtime):
+for _model in (Package, Installation, PackLimit, LaunchRule, Resource, Node, Downtime, FairShare):
     post_save.connect(_catalog_changed, _model)
     post_delete.connect(_catalog_changed, _model)
 post_save.connect(_resource_saved, Resource)

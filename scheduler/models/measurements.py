@@ -10,18 +10,22 @@ PHASES = ("postponed", "queued", "brokering", "calculation")
 OVERHEADS = ("estimation", "planning", "provider", "remote_queue", "input_copy", "output_copy")
 
 
-class Estimation(models.Model):
-    """What a task was expected to take on one resource."""
+class Estimation(Row):
+    """What one attempt at a task was expected to take, and later what it took."""
 
     task = models.ForeignKey(Task, models.CASCADE, related_name="estimations")
+    attempt_number = models.PositiveIntegerField()
     resource = models.CharField(max_length=100)
     cores = models.JSONField(help_text="By node.")
     seconds = models.FloatField()
-    low_seconds = models.FloatField(null=True)
-    high_seconds = models.FloatField(null=True)
-    wait_seconds = models.FloatField(null=True)
-    cost = models.FloatField(null=True)
+    low_seconds = models.FloatField()
+    high_seconds = models.FloatField()
+    memory_mb = models.FloatField("peak memory (MB)", null=True)
+    wait_seconds = models.FloatField(help_text="In the resource's own queue, and for copies.")
+    cost = models.FloatField()
     source = models.CharField(max_length=300)
+    actual_seconds = models.FloatField(null=True, help_text="Once it has succeeded.")
+    error = models.FloatField(null=True, help_text="The estimate over the actual time, less 1.")
     created_at = models.DateTimeField()
 
     def __str__(self) -> str:
@@ -29,9 +33,9 @@ class Estimation(models.Model):
 
 
 class Sample(Row):
-    """A measured run. It outlives its task."""
+    """A measured or imported run. It outlives its task."""
 
-    package = models.CharField(max_length=100)
+    package = models.CharField(max_length=100, help_text="In lower case.")
     method = models.CharField(max_length=200, blank=True)
     params = models.JSONField()
     features = models.JSONField()
@@ -40,10 +44,37 @@ class Sample(Row):
     seconds = models.FloatField()
     peak_memory_mb = models.PositiveIntegerField("peak memory (MB)")
     cut_short = models.BooleanField(help_text="Then the time is a lower bound.")
-    at = models.DateTimeField()
+    person = models.BigIntegerField(null=True, help_text="The id of the user who ran it.")
+    wall_time = models.FloatField(null=True)
+    wait_seconds = models.FloatField(null=True, help_text="In a batch system's queue.")
+    copy_seconds = models.FloatField(null=True)
+    imported = models.CharField(
+        max_length=32, blank=True, help_text="A checksum of its row, so that it counts once."
+    )
+    at = models.DateTimeField(help_text="When it ended.")
+
+    class Meta:
+        indexes = [models.Index("package", "id", name="samples_by_package")]
 
     def __str__(self) -> str:
         return f"{self.package}: {self.seconds:g} s"
+
+
+class Fit(models.Model):
+    """What has been learned from a package's samples. It is a cache: deleting it loses nothing."""
+
+    package = models.OneToOneField("scheduler.Package", models.CASCADE, related_name="fit")
+    stamp = models.CharField(max_length=32, help_text="Changes with what it was fitted on.")
+    last_sample = models.BigIntegerField()
+    runs = models.PositiveIntegerField()
+    method = models.CharField(max_length=300, blank=True)
+    problem = models.TextField(blank=True, help_text="What it had to leave out, or fall back on.")
+    learned = models.TextField(editable=False)
+    took = models.FloatField(help_text="The seconds that fitting took.")
+    at = models.DateTimeField()
+
+    def __str__(self) -> str:
+        return f"fit of {self.package}"
 
 
 class TimeMeasurement(Row):
@@ -52,6 +83,7 @@ class TimeMeasurement(Row):
     task = models.ForeignKey(
         Task, models.CASCADE, db_constraint=False, related_name="time_measurements"
     )
+    cores = models.PositiveIntegerField(default=0)
     postponed = models.FloatField(default=0)
     queued = models.FloatField(default=0)
     brokering = models.FloatField(default=0)

@@ -8,7 +8,7 @@ from django.db import models
 from django.db.models.functions import Lower
 
 from scheduler.catalog import commands, package, templates
-from scheduler.models.checks import NAME, checking, typed
+from scheduler.models.checks import A_MILLION, NAME, checking, typed
 from scheduler.models.fields import ExactJSONField
 from scheduler.models.nodes import check_node_names
 from scheduler.models.resources import Resource
@@ -47,6 +47,13 @@ class Package(models.Model):
 
     name = models.CharField(max_length=100, validators=[NAME])
     definition = ExactJSONField()
+    seats = models.PositiveIntegerField(
+        "licence seats",
+        null=True,
+        blank=True,
+        validators=[A_MILLION],
+        help_text="The most tasks at one time, over all resources. Empty: any number.",
+    )
 
     class Meta:
         ordering = [Lower("name")]

@@ -12,6 +12,7 @@ from scheduler.models.resources import Resource
 from scheduler.models.writing import on_postgresql
 
 OF_THE_SITE = PLAN, EXPAND, FETCH, TIDY = "plan", "expand", "fetch", "tidy"
+FIT = "fit"
 OF_A_RESOURCE = DRIVE, SEND, TRANSFER, WATCH = "drive", "send", "transfer", "watch"
 CHECK = "check"  # of a resource too, from the first time that an admin asks
 CHANNEL = "jobferry"

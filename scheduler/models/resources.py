@@ -4,6 +4,7 @@ from pathlib import Path
 from django.conf import settings as server
 from django.contrib.auth.models import Group
 from django.core.exceptions import ValidationError
+from django.core.validators import MinValueValidator
 from django.db import models
 from django.db.models.functions import Lower
 
@@ -13,7 +14,7 @@ from providers.problems import NAMEABLE, NAMEABLE_WORDS
 from providers.registry import kinds
 from providers.runner.sandbox import PROTECTIONS
 from providers.transports.ssh import Connection, SshSettings
-from scheduler.models.checks import NAME, checking, typed
+from scheduler.models.checks import A_MILLION, NAME, checking, typed
 from scheduler.models.prepared import selecting
 from scheduler.models.writing import on_postgresql
 from scheduler.problems import parse, unknown
@@ -49,6 +50,11 @@ class Resource(models.Model):
         "nodes, besides superusers. The risk: their tasks may then do all that the account there "
         "can, such as read other people's files or, on this machine, the database and keys.",
     )
+    price = models.FloatField(
+        default=0,
+        validators=[MinValueValidator(0), A_MILLION],
+        help_text="Of one core-hour, for quotes, in the lab's own currency.",
+    )
     key = models.UUIDField(default=uuid.uuid4, editable=False)
     protections = models.JSONField(default=list, editable=False)
     memory_mb = models.PositiveIntegerField("memory (MB)", default=0, editable=False)
@@ -56,6 +62,7 @@ class Resource(models.Model):
     problem = models.TextField(blank=True, editable=False)
     news_at = models.DateTimeField(null=True, editable=False)  # polls slow down after this
     checked = models.JSONField(default=dict, editable=False)  # what its last check found
+    delays = models.JSONField(default=dict, editable=False)  # learned: queue waits, copy times
     # The rest is only for batch systems.
     queues = models.JSONField(default=dict, editable=False)  # with each one's longest wall time
     default_queue = models.CharField(max_length=255, blank=True, editable=False)
