@@ -1,0 +1,58 @@
+"""What has been learned about one package. Predicting needs numpy alone."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from scheduler.estimation.columns import LARGEST
+from scheduler.estimation.curve import Constant, Curve
+from scheduler.estimation.runs import Case
+from scheduler.planning.estimate import Estimate
+
+CHUNK = 512  # cases at a time, so that the matrices stay in the processor's cache
+LIMITS = np.log([1e-3, 1e10])
+
+
+def has_formula(case: Case) -> bool:
+    return case.formula is not None and 0 < case.formula < LARGEST
+
+
+@dataclass(frozen=True)
+class Predictor:
+    curve: Curve | Constant
+    source: str
+
+    def predict(self, cases: Sequence[Case]) -> list[Estimate]:
+        estimates = []
+        for first in range(0, len(cases), CHUNK):
+            logs = self.curve.predict(cases[first : first + CHUNK])
+            figures = np.exp(np.clip(logs, *LIMITS)).tolist()
+            estimates += [
+                Estimate(median, low, high, self.source)
+                for median, low, high in zip(*figures, strict=True)
+            ]
+        return estimates
+
+
+@dataclass(frozen=True)
+class Model:
+    runs: int
+    method: str
+    notes: tuple[str, ...]
+    time: Predictor
+    time_by_formula: Predictor | None = None  # for the cases that have one, while it helps
+    peak_memory: Predictor | None = None
+
+    def predict(self, cases: Sequence[Case]) -> list[Estimate]:
+        if self.time_by_formula is None:
+            return self.time.predict(cases)
+        guided = iter(self.time_by_formula.predict([c for c in cases if has_formula(c)]))
+        plain = iter(self.time.predict([c for c in cases if not has_formula(c)]))
+        return [next(guided if has_formula(case) else plain) for case in cases]
+
+    def memory(self, cases: Sequence[Case]) -> list[Estimate | None]:
+        """Peak memory in MB, or None if it has never been measured."""
+        if self.peak_memory is None:
+            return [None] * len(cases)
+        return [*self.peak_memory.predict(cases)]
