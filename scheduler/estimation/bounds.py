@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scheduler.estimation.columns import Floats
+from scheduler.estimation.curve import NORMAL_DECILE
 from scheduler.estimation.design import Start, design
 from scheduler.estimation.learning import Effort, Lesson, Measurements, learn
 from scheduler.estimation.runs import Case
@@ -15,6 +16,7 @@ from scheduler.estimation.tuning import Tuning
 
 MARGIN = math.log(1.5)  # how much more a run that was cut short is taken to have needed
 TRUST_IN_NEWS = 25.0
+BEYOND_BOUNDS = 20.0  # the range's upward reach with no finished run: about four times
 
 
 def learn_with_bounds(
@@ -46,6 +48,8 @@ def learn_with_bounds(
 
 
 def _above_all(given: Measurements, start: Start, effort: Effort) -> Lesson:
-    curve = learn(given, start, replace(effort, trees=False), {}).curve
-    lift = float((given.logs - curve.predict(given.cases)[0]).max())
-    return Lesson(replace(curve, level=curve.level + lift), np.empty(0), changed=False)
+    """Bounds tell of the limits that people set, not of the shape, so the highest alone counts."""
+    highest = np.argsort(given.logs - start.of(given.cases))[-1:]
+    curve = learn(given.only(highest), start, effort, {}).curve
+    curve = replace(curve, reaches=(0, BEYOND_BOUNDS), doubt=(MARGIN / NORMAL_DECILE) ** 2)
+    return Lesson(curve, np.empty(0), changed=False)
