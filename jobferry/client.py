@@ -115,7 +115,7 @@ class Client:
         return work
 
     def quote(self, request: Mapping[str, Any] | Location | None = None, /, **fields: Any) -> Json:
-        """Where a task could run, and where not: `{options, refused}`."""
+        """For a task `{options, refused}`; for a workflow `{start, finish, cost, steps}`."""
         answer: Json = self._http.post("quotes/", self._prepared(request, fields, _quiet))[1]
         return answer
 

@@ -8,7 +8,7 @@ from typing import Literal
 
 import click
 
-from jobferry.commands import options, progress, reports
+from jobferry.commands import options, progress, quoting, reports
 from jobferry.commands.options import command, connect
 from jobferry.commands.terminal import harmless, note, one_line, out, out_json, out_table
 from jobferry.errors import ClientError
@@ -76,8 +76,14 @@ def why(work: str, step: str | None, number: int | None, as_json: bool) -> None:
         out_json(answer)
         return
     out(one_line(f"It is {answer['state']}. {answer['reason']}".strip()))
+    if words := quoting.expectation(answer):
+        out(words)
     for part in ("resource", "step"):
-        out_table((part, "why"), ((e[part], e["reason"]) for e in answer.get(f"{part}s", [])))
+        rows = (
+            (e[part], e["reason"], e.get("limit"), e.get("rule"))
+            for e in answer.get(f"{part}s", [])
+        )
+        out_table((part, "why", "limit", "rule"), rows)
 
 
 @command

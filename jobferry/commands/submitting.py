@@ -8,10 +8,10 @@ from typing import Any
 import click
 
 from jobferry.client import Client
-from jobferry.commands import options, progress, reports
+from jobferry.commands import options, progress, quoting, reports
 from jobferry.commands.exits import Exit
 from jobferry.commands.options import PATH, command, connect
-from jobferry.commands.terminal import note, out, out_json, out_table
+from jobferry.commands.terminal import note, out, out_json
 from jobferry.commands.values import typed_axes, typed_params
 from jobferry.commands.waiting import see_through
 from jobferry.connection import Json, given
@@ -26,10 +26,15 @@ _a_task = options.together(
     click.option("--memory-mb", type=int),
     click.option("--wall-time", type=float, metavar="SECONDS"),
     click.option("--resource"),
+    click.option("--project"),
+    click.option("--priority", type=options.PRIORITY),
+    click.option("--not-before", type=float, metavar="SECONDS", help="From now."),
+    click.option("--deadline", type=float, metavar="SECONDS", help="From now."),
 )
 _a_submission = options.together(
     click.option("--name", help="The same command with this name attaches to the work."),
     click.option("--again", is_flag=True, help="Submit anew, though the name is taken."),
+    click.option("--quote", is_flag=True, help="Only say when it would end, and at what cost."),
     click.option("--detach", "-d", is_flag=True, help="Print its id, and do not wait."),
     options.timeout,
 )
@@ -38,7 +43,7 @@ _a_submission = options.together(
 @command
 @_a_task
 @click.option("--retries", type=int)
-@click.option("--priority", type=options.PRIORITY)
+@click.option("--preemptible", is_flag=True, default=None, help="Urgent tasks may displace it.")
 @click.option("--with", "beside", type=PATH, multiple=True, help="One more file or folder.")
 @click.option("--program", type=PATH, help="Your own executable, or a folder.")
 @click.option("--entry", metavar="FILE", help="The file to run in that folder.")
@@ -66,6 +71,7 @@ def run(
     table_files: Sequence[str],
     name: str | None,
     again: bool,
+    quote: bool,
     detach: bool,
     timeout: float | None,
     as_json: bool,
@@ -96,7 +102,7 @@ def run(
     task = _task(spec, slots, files, pairs, beside) | given(**fields)
     sweep = {key: value for key, value in sweep.items() if value}
     request = {"sweep": {"task": task, **sweep}} if sweep else task
-    return _submit(client, request, name, again, detach, timeout, as_json)
+    return _submit(client, request, name, again, quote, detach, timeout, as_json)
 
 
 def _task(
@@ -136,10 +142,13 @@ def _submit(
     request: Json | Path,
     name: str | None,
     again: bool,
+    quote: bool,
     detach: bool,
     timeout: float | None,
     as_json: bool,
 ) -> Exit:
+    if quote:
+        return _quoted(client.quote(request), as_json)
     try:
         with progress.transferring("Sending files") as show:
             work = client.submit(request, name=name, again=again, progress=show)
@@ -149,6 +158,8 @@ def _submit(
         note(
             f"Attached to {work}, of {reports.moment(work.created_at)}. --again would run it anew."
         )
+    if words := quoting.expectation(work.raw):
+        note(words)
     if not detach:
         return see_through(client, work, timeout, as_json)
     note(reports.status_line(work))
@@ -167,24 +178,17 @@ def quote(
     """Show where a task could run, and for how long."""
     client = connect()
     spec = client.package(package)
-    answer = client.quote(_task(spec, list(spec.get("inputs", {})), files, pairs), **fields)
-    if as_json:
-        out_json(answer)
-    else:
-        refused = [
-            [each["resource"], *[""] * 3, "never", each["reason"]] for each in answer["refused"]
-        ]
-        header = ("resource", "cores", "version", "run time", "starts", "why not")
-        out_table(header, [*map(_option, answer["options"]), *refused])
-    if not answer["options"]:
-        note("No resource can run it.")
-    return Exit.DONE if answer["options"] else Exit.REFUSED
+    task = _task(spec, list(spec.get("inputs", {})), files, pairs)
+    return _quoted(client.quote(task, **fields), as_json)
 
 
-def _option(option: Json) -> list[object]:
-    seconds = "no estimate yet" if option["seconds"] is None else f"{option['seconds']:,.0f} s"
-    cores, starts = (
-        reports.cores_on_nodes(option["allocations"]),
-        "now" if option["free_now"] else "when free",
+def _quoted(answer: Json, as_json: bool) -> Exit:
+    (out_json if as_json else quoting.out_steps if "steps" in answer else quoting.out_options)(
+        answer
     )
-    return [option["resource"], cores, option["version"], seconds, starts, ""]
+    if answer.get("meets_deadline") is not None:
+        note(quoting.expectation(answer))
+    if answer.get("options") == []:
+        note("No resource can run it.")
+        return Exit.REFUSED
+    return Exit.DONE

@@ -12,7 +12,8 @@ from providers.batch.provider import Batch
 from providers.found import FoundJob
 from providers.interface import ProviderError
 from scheduler.actions import survey
-from scheduler.actions.snapshot import read_access, read_person
+from scheduler.actions.shares import read_person
+from scheduler.actions.snapshot import read_access
 from scheduler.models import Job, JobState, Resource, Task, User
 from scheduler.models.passes import DRIVE, pass_name, wake
 from scheduler.models.writing import writing

@@ -1,17 +1,39 @@
 """Sorts queued tasks into lanes, so that a pass reads the head of each and not the whole queue."""
 
-from collections.abc import Iterable
-from typing import Any
+import math
+from collections.abc import Iterable, Sequence
+from functools import cache
+from typing import Any, NamedTuple
 
+from scheduler.actions.estimates import at_least_cores
 from scheduler.catalog.package import Package
-from scheduler.models import Lane, Task
+from scheduler.models import Lane, Priority, Task
 from scheduler.models.packages import digest_of
 from scheduler.models.prepared import selecting
-from scheduler.models.rows import insert_rows
+from scheduler.models.rows import insert_rows, update_rows
+from scheduler.planning.estimate import Estimate
 from scheduler.planning.limits import fact
 from scheduler.planning.site import Demand, Site
 
-_with_key = selecting(lambda key: Lane.objects.filter(key=key))
+SIZE_STEP, PATH_STEP = 1.5, 1.2  # the ratios by which the times of a lane's tasks may differ
+
+_of_kin = selecting(lambda kin: Lane.objects.filter(kin=kin))
+
+
+class Likeness(NamedTuple):
+    """What the tasks of a lane share."""
+
+    owner: int
+    priority: str
+    definition: str
+    demand: Demand
+    size: int
+    path: int
+
+
+class Alike(NamedTuple):
+    tasks: list[Task]
+    estimate: Estimate | None  # of the first
 
 
 def tested_facts(site: Site, package: str) -> list[str]:
@@ -56,6 +78,9 @@ def demand_of(task: Task, spec: Package, site: Site) -> Demand:
         template=options.get("template", ""),
         alone=task.alone,
         shunned=tuple(task.failed_on),
+        project=task.project_id or 0,
+        preemptible=task.preemptible,
+        deadline=task.due if task.priority == Priority.URGENT else None,
     )
 
 
@@ -66,25 +91,66 @@ def stored_demand(lane: Lane) -> Demand:
     return Demand(**fields)
 
 
-def assign(tasks: Iterable[tuple[Task, Demand]], site: Site) -> None:
-    """Set each task's lane, without saving the task. Call it inside `writing`."""
-    members: dict[tuple[int, str, str, Demand], list[Task]] = {}
-    for task, demand in tasks:
-        members.setdefault((task.owner_id, task.priority, task.definition_id, demand), []).append(
+def sort(tasks: Sequence[tuple[Task, Demand]], site: Site) -> dict[Likeness, Alike]:
+    """It asks the estimator, and changes nothing."""
+    groups: dict[Likeness, Alike] = {}
+    for (task, demand), estimate in zip(tasks, at_least_cores(site, tasks), strict=True):
+        size = _grade(estimate.seconds / 2, SIZE_STEP) if estimate else 0
+        path = _grade(task.after_seconds * 2, PATH_STEP)
+        likeness = Likeness(task.owner_id, task.priority, task.definition_id, demand, size, path)
+        (groups.get(likeness) or groups.setdefault(likeness, Alike([], estimate))).tasks.append(
             task
         )
-    wanted = {}
-    for (owner, priority, definition, demand), alike in members.items():
+    return groups
+
+
+def _grade(amount: float, step: float) -> int:
+    return math.ceil(math.log(amount, step)) if amount > 1 else 0
+
+
+def assign(groups: dict[Likeness, Alike], site: Site) -> None:
+    """Set each task's lane, without saving the task. Call it inside `writing`."""
+    of_kin, new, renewed = cache(_of_kin), [], []
+    for likeness, (tasks, estimate) in groups.items():
+        owner, priority, definition, demand, size, path = likeness
         fields = {
             "owner_id": owner,
             "priority": priority,
             "demand": vars(demand),
             "tested_facts": tested_facts(site, demand.package),
         }
-        wanted[digest_of([definition, fields])] = fields, alike
-    stored = {key: lane for key in wanted for lane in _with_key(key)}
-    new = {key: Lane(key=key, **fields) for key, (fields, _) in wanted.items() if key not in stored}
-    insert_rows(new.values())
-    for key, (_, alike) in wanted.items():
-        for task in alike:
-            task.lane = stored.get(key) or new[key]
+        kin = digest_of([definition, fields])
+        key = digest_of([kin, size, path])
+        lane = next((each for each in of_kin(kin) if each.key == key), None)
+        if lane is None:
+            new.append(
+                lane := Lane(key=key, kin=kin, after_seconds=tasks[0].after_seconds, **fields)
+            )
+            _inherit_pace(lane, of_kin(kin), estimate)
+        stored = stored_estimate(lane.estimate)
+        if (
+            estimate is None
+            or stored is None
+            or abs(estimate.seconds - stored.seconds) > 0.1 * stored.seconds + 0.1
+        ):
+            lane.estimate = estimate and vars(estimate)
+            renewed += [lane] * bool(lane.pk and (estimate or stored))
+        for task in tasks:
+            task.lane = lane
+    insert_rows(new)
+    update_rows(renewed, ["estimate"])
+    for task in (task for tasks, _ in groups.values() for task in tasks) if new else ():
+        task.lane = task.lane  # now that it has an id
+
+
+def _inherit_pace(lane: Lane, kin: Iterable[Lane], estimate: Estimate | None) -> None:
+    """The next step of a chain is as short as the last, unless its estimate says otherwise."""
+    for other in sorted(
+        (each for each in kin if each.recent_at), key=lambda each: each.recent_at or 0
+    ):
+        if estimate is None or estimate.seconds <= 2 * (other.recent_seconds or 0) + 1:
+            lane.recent_seconds, lane.recent_at = other.recent_seconds, other.recent_at
+
+
+def stored_estimate(fields: dict[str, Any] | None) -> Estimate | None:
+    return Estimate(**fields) if fields else None

@@ -8,6 +8,7 @@ from scheduler.catalog.results import Reading
 from scheduler.models import Attempt, Outcome
 
 CANCELLED = "Cancelled on request."
+_CODES = {"job_memory": "out_of_memory", "made_room": "preempted"}
 _WORDS = {
     "exit_code": "The program ended with exit code {exit_code}.",
     "signal": "The program was killed by the signal {detail}.",
@@ -22,6 +23,7 @@ _WORDS = {
     "job_memory": "Out of memory: {resource} killed one of its processes at its job's limit. "
     "Ask for more with memory_mb.",
     "preempted": "It was stopped from outside on {resource}.",
+    "made_room": "It was preempted on {resource}, to make room for an urgent task.",
     "disk_full": "The disk of {resource} was full.",
     "node_failure": "It could not be started on {resource}: {detail}.",
     "bad_scratch": "The scratch folder on its node of {resource} cannot be used ({detail}). "
@@ -77,6 +79,4 @@ def judge(attempt: Attempt, record: Record, reading: Reading, last_error: str) -
             words = f"{reading.failure} ({words})"
         elif last_error:
             words = f"{words} Its last message: {last_error[-300:]}"
-    return Verdict(
-        outcome, "out_of_memory" if code == "job_memory" else code.removeprefix("job_"), words
-    )
+    return Verdict(outcome, _CODES.get(code) or code.removeprefix("job_"), words)

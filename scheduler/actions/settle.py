@@ -10,10 +10,10 @@ from providers.runner.folder import WORK, matches
 from scheduler.actions import suspects
 from scheduler.actions.outcomes import CANCELLED, Verdict, judge
 from scheduler.catalog import patterns, results
-from scheduler.models import Attempt, File, Lane, Outcome, Phase, Sample, State, Task
+from scheduler.models import Attempt, Estimation, File, Lane, Outcome, Phase, Sample, State, Task
 from scheduler.models.attempts import Stop
-from scheduler.models.passes import PLAN, wake
-from scheduler.models.prepared import updating
+from scheduler.models.passes import FIT, PLAN, wake, wake_soon
+from scheduler.models.prepared import selecting, updating
 from scheduler.models.rows import insert_rows, update_rows
 from scheduler.models.transitions import Moves
 from scheduler.storage import files
@@ -28,6 +28,7 @@ _RESTART = "checkpoint"
 _SAMPLED = (Outcome.SUCCEEDED, Outcome.WALL_TIME, Outcome.PREEMPTED)
 SAVED = ("phase", "record", "outcome", "reason", "started_at", "ended_at", "ahead_seconds")
 
+_estimations = selecting(lambda tasks: Estimation.objects.filter(task__in=tasks))
 _set_pace = updating(
     lambda lane, seconds, now: (
         Lane.objects.filter(pk=lane),
@@ -47,6 +48,8 @@ class Ending:
 def read_ending(attempt: Attempt, outputs: Mapping[str, File], copy_seconds: float = 0) -> Ending:
     """Judge an attempt by its record and its stored outputs."""
     task, record = attempt.task, attempt.record
+    if attempt.stop == Stop.PREEMPT and record["outcome"] == Outcome.CANCELLED:
+        record |= {"outcome": Outcome.PREEMPTED, "code": "made_room"}
     reading, last_error = results.Reading({}, "", ""), ""
     if task.spec.readers and record["outcome"] != Outcome.WITHDRAWN:
         values = {"method": task.method, "params": task.params, "inputs": attempt.launch["slots"]}
@@ -86,10 +89,12 @@ def settle(endings: Sequence[tuple[Attempt, Ending]], move: Moves) -> None:
             _put_off(attempt, code, move.now)
     attempts = [attempt for attempt, _ in endings]
     update_rows(attempts, SAVED)
-    insert_rows(_sample(a) for a in attempts if _is_sample(a))
+    insert_rows(_sample(*each) for each in endings if _is_sample(each[0]))
+    _note_errors(attempts)
     _note_pace(attempts, move)
     suspects.note(attempts, move.now)
     wake(PLAN)
+    wake_soon(FIT)
 
 
 def without_record(attempts: Sequence[Attempt], outcome: Outcome, move: Moves, **why: str) -> None:
@@ -158,6 +163,7 @@ def _measured(attempt: Attempt, ending: Ending) -> dict[str, float]:
     record = attempt.record
     sent = (attempt.sent_at or attempt.created_at) - attempt.created_at
     return {
+        "cores": attempt.cores,
         "planning": attempt.launch["planning"],
         "provider": max(sent.total_seconds(), 0),
         "remote_queue": record.get("waited", 0),
@@ -172,10 +178,13 @@ def _is_sample(attempt: Attempt) -> bool:
     return whole and attempt.outcome in _SAMPLED and "seconds" in attempt.record
 
 
-def _sample(attempt: Attempt) -> Sample:
+def _sample(attempt: Attempt, ending: Ending) -> Sample:
     task: Task = attempt.task
+    measured, waited = _measured(attempt, ending), None
+    if attempt.job_id and not attempt.launch["packed"] and attempt.sent_at and attempt.started_at:
+        waited = max((attempt.started_at - attempt.sent_at).total_seconds(), 0)
     return Sample.new(
-        package=task.package,
+        package=task.package.lower(),
         method=task.method,
         params=task.params,
         features=task.sizing.get("features", {}),
@@ -184,8 +193,26 @@ def _sample(attempt: Attempt) -> Sample:
         seconds=attempt.record.get("seconds", 0),
         peak_memory_mb=attempt.record.get("peak_mb", 0),
         cut_short=attempt.outcome != Outcome.SUCCEEDED,
+        person=task.owner_id,
+        wall_time=task.wall_time,
+        wait_seconds=waited,
+        copy_seconds=sum(measured[name] for name in ("provider", "input_copy", "output_copy")),
         at=attempt.ended_at or attempt.created_at,
     )
+
+
+def _note_errors(attempts: Sequence[Attempt]) -> None:
+    actual = {
+        (each.task_id, each.number): max(each.record["seconds"], 1e-3)
+        for each in attempts
+        if each.estimate and each.outcome == Outcome.SUCCEEDED and _is_sample(each)
+    }
+    rows = _estimations({task for task, _ in actual}) if actual else []
+    rows = [row for row in rows if (row.task_id, row.attempt_number) in actual]
+    for row in rows:
+        row.actual_seconds = seconds = actual[row.task_id, row.attempt_number]
+        row.error = row.seconds / seconds - 1
+    update_rows(rows, ["actual_seconds", "error"])
 
 
 def _note_pace(attempts: Sequence[Attempt], move: Moves) -> None:

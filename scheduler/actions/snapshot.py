@@ -1,4 +1,4 @@
-"""Reads the catalog and the load from the database into the planner's dataclasses."""
+"""Reads the catalog from the database into the planner's dataclasses."""
 
 import os
 import re
@@ -7,10 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
 from math import inf
-from typing import Any
 
-from django.contrib.auth.models import Group
-from django.db.models import Count, QuerySet
 from django.utils import timezone
 
 from providers.batch.provider import Batch
@@ -18,23 +15,22 @@ from providers.registry import kinds
 from scheduler import models
 from scheduler.actions.causes import plain_problem
 from scheduler.actions.inspect import is_removed
-from scheduler.models.attempts import ACTIVE
 from scheduler.models.prepared import selecting
 from scheduler.planning import site
 from scheduler.planning.limits import fact
-from scheduler.planning.placement import Share
-from scheduler.planning.planner import Held
 
 _SPREADING = ("srun", "aprun", "ibrun", "jsrun")
 _INSTALLED = ("resource", "id", "package__name", "version", "nodes", "launcher")
+_OF_PACKAGES = ("package__seats", "package__fit__at")
 
 _resources = selecting(lambda: models.Resource.objects.order_by("id"))
 _nodes = selecting(lambda resources: models.Node.objects.filter(resource__in=resources))
 _downtimes = selecting(lambda now: models.Downtime.objects.ahead(now).order_by("starts_at"))
-_installations = selecting(lambda: models.Installation.objects.values_list(*_INSTALLED))
+_installations = selecting(
+    lambda: models.Installation.objects.values_list(*_INSTALLED, *_OF_PACKAGES)
+)
 _limits = selecting(lambda: models.PackLimit.objects.order_by("id"))
 _rules = selecting(lambda: models.LaunchRule.objects.select_related("resource"))
-_groups = selecting(lambda user: Group.objects.filter(user=user).values_list("name", flat=True))
 
 
 def read_site() -> site.Site:
@@ -47,7 +43,7 @@ def read_site() -> site.Site:
             nodes[node.resource_id].append(read_node(node, downtimes))
     installed: dict[int, list[site.Installation]] = defaultdict(list)
     rows = _installations()
-    for at, id_, package, version, on, launcher in sorted(
+    for at, id_, package, version, on, launcher, *_ in sorted(
         rows, key=lambda r: version_order(r[3]), reverse=True
     ):
         installed[at].append(
@@ -61,7 +57,9 @@ def read_site() -> site.Site:
         name, software = row.package.lower(), _tags(row.software)
         limits[name] += (site.Limit(name, software, row.max_cores, row.max_nodes, f"the {row}"),)
     rules = tuple(_rule(row) for row in _rules())
-    return site.Site(tuple(resources.values()), dict(limits), rules)
+    seats = {row[2].lower(): row[6] for row in rows if row[6] is not None}
+    fitted = {row[2].lower(): str(row[7]) for row in rows if row[7]}
+    return site.Site(tuple(resources.values()), dict(limits), rules, seats, fitted)
 
 
 def spreads(launcher: Sequence[str]) -> bool:
@@ -119,6 +117,8 @@ def _resource(
         inspected=inspected,
         remote=row.is_remote,
         batch=_batch(row) if row.has_queue else None,
+        price=row.price,
+        delays=site.Delays(**row.delays),
     )
 
 
@@ -178,27 +178,3 @@ def _rule(row: models.LaunchRule) -> site.Rule:
         min_cores=row.min_cores,
         seconds=row.estimate if row.seconds else None,
     )
-
-
-def read_person(user: models.User) -> site.Person:
-    groups = frozenset() if user.is_superuser else frozenset(_groups(user.pk))
-    return site.Person(user.pk, user.is_superuser, groups)
-
-
-@selecting
-def _allocations() -> QuerySet[models.Allocation, Any]:
-    columns = ("resource__name", "job__pool", "job__name", "task__owner", "ahead_seconds")
-    return (
-        models.Allocation.objects.filter(attempt__phase__in=ACTIVE)
-        .values_list(*(f"attempt__{c}" for c in columns), "node", "held_cores", "memory_mb", "gpus")
-        .annotate(count=Count("*"))
-        .order_by()
-    )
-
-
-def read_held() -> list[Held]:
-    """What runs in a pilot is held of that pilot, and the pilot of its node."""
-    return [
-        Held(site.pilot_key(job) if pool else resource, Share(*share), owner, count, ahead_seconds)
-        for resource, pool, job, owner, ahead_seconds, *share, count in _allocations()
-    ]

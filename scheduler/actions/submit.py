@@ -13,9 +13,10 @@ from django.utils import timezone
 from scheduler.actions import lanes, programs
 from scheduler.actions.inputs import Inputs, save_files
 from scheduler.actions.request import Program, TaskRequest
-from scheduler.actions.snapshot import read_person, read_site
+from scheduler.actions.shares import Shares
+from scheduler.actions.snapshot import read_site
 from scheduler.models import Definition, File, Package, State, Task, TaskInput, User
-from scheduler.models.passes import FETCH, wake
+from scheduler.models.passes import FETCH, WARN, wake
 from scheduler.models.rows import insert_rows
 from scheduler.models.steps import MANUAL
 from scheduler.models.transitions import earliest_start, enter
@@ -53,7 +54,7 @@ class Submission:
     """The tasks of one request, all or nothing."""
 
     def __init__(self, user: User) -> None:
-        self.user, self.person, self.site = user, read_person(user), read_site()
+        self.user, self.shares, self.site = user, Shares(), read_site()
         self.now = timezone.now()
         self.inputs = Inputs(user)
         self.drafts: list[Draft] = []
@@ -83,7 +84,8 @@ class Submission:
 
     def prospects(self, demand: Demand) -> Prospects:
         if demand not in self._prospects:
-            self._prospects[demand] = Prospects(self.site, demand, self.person)
+            person = self.shares.person(self.user, demand.project)
+            self._prospects[demand] = Prospects(self.site, demand, person)
         return self._prospects[demand]
 
     def _culprit(self, demand: Demand) -> str:
@@ -198,13 +200,14 @@ class Submission:
     def store(self) -> list[Task]:
         entries = [entry for draft in self.drafts for entry in draft.inputs]
         tasks = [draft.task for draft in self.drafts]
+        ready = [(d.task, d.demand) for d in self.drafts if d.task.ready_at == self.now]
+        groups = lanes.sort(ready, self.site)
         with writing():
             Definition.objects.bulk_create(self._definitions.values(), ignore_conflicts=True)
             insert_rows(file for file in self._programs.values() if not file.pk)
             for task in tasks if self._programs else ():
                 task.program = task.program  # now that it has an id
-            ready = ((d.task, d.demand) for d in self.drafts if d.task.ready_at == self.now)
-            lanes.assign(ready, self.site)
+            lanes.assign(groups, self.site)
             enter(tasks)
             save_files(entries)
             for draft in self.drafts:
@@ -213,6 +216,8 @@ class Submission:
             insert_rows(entries)
             if any(entry.url for entry in entries):
                 wake(FETCH)
+            if any(task.deadline is not None for task in tasks):
+                wake(WARN)
         return tasks
 
 

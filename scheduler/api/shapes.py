@@ -8,7 +8,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from scheduler.actions.submit import AS_GIVEN, Draft
-from scheduler.models import Attempt, Job, Task, TaskInput, TimeMeasurement
+from scheduler.models import Attempt, Job, State, Task, TaskInput, TimeMeasurement
 from scheduler.models.measurements import times_of
 from scheduler.planning.site import UNNUMBERED
 
@@ -28,6 +28,7 @@ _FIELDS = (
     "count",
 )
 _OF_A_JOB = ("id", "native_id", "pilot", "state", "raw_state")
+_OF_AN_ESTIMATE = ("seconds", "low", "high", "source")
 _MOMENTS = ("created_at", "started_at", "finished_at")
 
 
@@ -81,6 +82,7 @@ def _task(
         **{name: getattr(task, name) for name in (*_FIELDS, *_MOMENTS)},
         "reason": reason,
         "reason_code": code,
+        "meets_deadline": _meets_deadline(task),
         "units": {name: task.spec.results[name].unit for name in task.results},
         "cores": task.min_cores if exact else {"min": task.min_cores, "max": task.max_cores},
         "inputs": {entry.slot: _input(entry) for entry in inputs if entry.slot},
@@ -95,6 +97,12 @@ def _task(
         "times": times_of(task, measurements, now),
         "attempts": [_attempt(attempt) for attempt in attempts],
     }
+
+
+def _meets_deadline(task: Task) -> bool | None:
+    if task.due is not None and task.finished_at:
+        return task.state == State.COMPLETED and task.finished_at.timestamp() <= task.due
+    return task.deadline_state == "on_time" if task.deadline_state else None
 
 
 def _input(entry: TaskInput) -> dict[str, Any]:
@@ -122,6 +130,7 @@ def _attempt(attempt: Attempt) -> dict[str, Any]:
         "commands": attempt.commands,
         "inputs": {entry["path"]: entry["sha256"] for entry in launch["inputs"]},
         "edits": launch["edits"],
+        "estimate": attempt.estimate and {name: attempt.estimate[name] for name in _OF_AN_ESTIMATE},
         "seconds": record.get("seconds"),
         "cpu_seconds": record.get("cpu_seconds"),
         "peak_memory_mb": record.get("peak_mb"),

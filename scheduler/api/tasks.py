@@ -10,8 +10,9 @@ from rest_framework.views import APIView
 
 from scheduler.actions import control
 from scheduler.actions.idempotency import Create
-from scheduler.actions.quote import quote, why
+from scheduler.actions.quote import expected, quote
 from scheduler.actions.submit import Submission
+from scheduler.actions.why import why
 from scheduler.actions.workflows.control import Part
 from scheduler.api import changes, shapes
 from scheduler.api.authentication import caller
@@ -63,10 +64,13 @@ class TaskList(APIView):
         def prepare() -> Create:
             submission = Submission(caller(request))
             (submission.add_all if many else submission.add)(data)
+            foreseen = expected(submission)
 
             def create() -> Any:
                 submission.store()
                 answers = shapes.new_tasks(submission.drafts)
+                for answer, own in zip(answers, foreseen, strict=True):
+                    answer |= own or {}
                 return answers if many else answers[0]
 
             return create

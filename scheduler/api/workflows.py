@@ -11,6 +11,7 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from scheduler.actions.idempotency import Create
+from scheduler.actions.quote import expected_of
 from scheduler.actions.workflows import archive, control, summary, table
 from scheduler.actions.workflows.advancing import expand_now
 from scheduler.actions.workflows.submit import WorkflowSubmission
@@ -78,13 +79,14 @@ class WorkflowList(APIView):
     def post(self, request: Request) -> Response:
         def prepare() -> Create:
             submission = WorkflowSubmission(caller(request), request.data)
-            return lambda: {"id": submission.store().pk}
+            foreseen = expected_of(submission)
+            return lambda: {"id": submission.store().pk, **foreseen}
 
         response = submitted(request, "workflow", prepare, lambda pk: {"id": pk})
         pk = response.data["id"]
         if response.status_code == 201:
             expand_now(_visible(request, pk), EXPAND_SECONDS)
-        return Response(_shown(request, pk), response.status_code)
+        return Response({**response.data, **_shown(request, pk)}, response.status_code)
 
 
 @api_view(["GET"])

@@ -2,7 +2,7 @@
 
 import secrets
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
 from functools import cache
@@ -10,6 +10,7 @@ from typing import Any
 
 from providers.batch.dialect import Request
 from providers.runner.protocol import PROGRAM
+from scheduler.actions import estimates
 from scheduler.actions.inputs import values_of
 from scheduler.catalog import commands, results
 from scheduler.catalog.templates import TemplateFailed
@@ -33,12 +34,12 @@ from scheduler.models.transitions import moving
 from scheduler.planning.options import Option
 from scheduler.planning.packing import NewPilot
 from scheduler.planning.placement import UNKNOWN_MEMORY_MB, whole
-from scheduler.planning.planner import Decision
-from scheduler.planning.site import Resource
+from scheduler.planning.site import Resource, Site
+from scheduler.planning.turn import Decision
 
 UNKNOWN_MB_PER_CORE = 1000  # what a program is told on a node whose memory is not known
 
-_tasks = selecting(lambda ids: Task.objects.filter(pk__in=ids).defer("tags", "metadata", "sizing"))
+_tasks = selecting(lambda ids: Task.objects.filter(pk__in=ids).defer("tags", "metadata"))
 _inputs = selecting(lambda ids: TaskInput.objects.filter(task__in=ids).select_related("working"))
 _installations = selecting(lambda ids: Installation.objects.filter(pk__in=ids))
 _job_called = selecting(
@@ -46,7 +47,7 @@ _job_called = selecting(
 )
 
 
-def create_attempts(decisions: Sequence[Decision], planning_seconds: float) -> bool:
+def create_attempts(decisions: Sequence[Decision], site: Site, planning_seconds: float) -> bool:
     """Call it inside `writing`. False if a task had to fail instead."""
     if not decisions:
         return True
@@ -60,6 +61,7 @@ def create_attempts(decisions: Sequence[Decision], planning_seconds: float) -> b
     used = {decision.option.terms.installation.id for decision in decisions}
     installations = {row.pk: row for row in _installations(used)}
     made: list[tuple[Attempt, Option]] = []
+    expected: dict[str, list[tuple[Task, Attempt, Option]]] = defaultdict(list)
     pilots = {decision.option.resource.pilot for decision in decisions} - {""}
     jobs = {name: pk for name in pilots for pk in _job_called(name)}
     with moving() as move:
@@ -84,13 +86,17 @@ def create_attempts(decisions: Sequence[Decision], planning_seconds: float) -> b
                 job.save()
                 launch["job"], jobs[job.name] = job.name, job.pk
             attempt = _attempt(task, decision, launch, move.now)
+            if option.estimate and decision.ahead_seconds is None:
+                expected[decision.lane.demand.package].append((task, attempt, option))
             attempt.job_id = jobs.get(launch["job"])
             attempt.inputs_due = option.resource.remote and not launch["inline"]
             made.append((attempt, option))
             move(task, State.SCHEDULED, "starting", f"Starting on {option.resource.name}.")
+    insert_rows(
+        row for package, own in expected.items() for row in _estimations(site, package, own)
+    )
     insert_rows([attempt for attempt, _ in made])
     insert_rows(row for attempt, _ in made for row in attempt.new_allocations())
-    insert_rows(_estimation(*each) for each in made if each[1].seconds is not None)
     wake(*{pass_name(DRIVE, option.resource.id) for _, option in made})
     wake(*{pass_name(SEND, attempt.resource_id) for attempt, _ in made if attempt.inputs_due})
     return len(made) == len(decisions)
@@ -139,21 +145,29 @@ def _attempt(task: Task, decision: Decision, launch: dict[str, Any], now: dateti
     )
 
 
-def _estimation(attempt: Attempt, option: Option) -> Estimation:
-    assert option.terms.rule and option.seconds is not None
-    return Estimation(
-        task_id=attempt.task_id,
-        resource=option.resource.name,
-        cores={share.node: share.cores for share in option.shares},
-        attempt_number=attempt.number,
-        seconds=option.seconds,
-        low_seconds=option.seconds,
-        high_seconds=option.seconds,
-        wait_seconds=0,
-        cost=0,
-        source=f"launch rule {option.terms.rule.name!r}",
-        created_at=attempt.created_at,
-    )
+def _estimations(
+    site: Site, package: str, made: Sequence[tuple[Task, Attempt, Option]]
+) -> Iterator[Estimation]:
+    """The planner went by the head of each lane. Here each task gets its own figures."""
+    asked = [(estimates.subject_of(task), option.way) for task, _, option in made]
+    times, peaks = estimates.estimated(site, package, asked), estimates.peaks(site, package, asked)
+    for (_, attempt, option), estimate, peak in zip(made, times, peaks, strict=True):
+        if estimate:
+            attempt.estimate = vars(estimate)
+            yield Estimation.new(
+                task_id=attempt.task_id,
+                attempt_number=attempt.number,
+                resource=option.resource.name,
+                cores={share.node: share.cores for share in option.shares},
+                seconds=estimate.seconds,
+                low_seconds=estimate.low,
+                high_seconds=estimate.high,
+                memory_mb=peak and peak.seconds,
+                wait_seconds=option.delay,
+                cost=option.cost(estimate.seconds),
+                source=estimate.source[:300],
+                created_at=attempt.created_at,
+            )
 
 
 def _launch(

@@ -12,11 +12,13 @@ from scheduler.cycle.check import check
 from scheduler.cycle.drive import drive
 from scheduler.cycle.expand import expand
 from scheduler.cycle.fetch import fetch
+from scheduler.cycle.fit import fit
 from scheduler.cycle.lease import Lease, LeaseLost
 from scheduler.cycle.plan import plan
 from scheduler.cycle.send import send
 from scheduler.cycle.tidy import tidy
 from scheduler.cycle.transfer import transfer
+from scheduler.cycle.warn import warn
 from scheduler.cycle.watch import watch
 from scheduler.models import Resource
 from scheduler.models.passes import (
@@ -24,10 +26,12 @@ from scheduler.models.passes import (
     DRIVE,
     EXPAND,
     FETCH,
+    FIT,
     PLAN,
     SEND,
     TIDY,
     TRANSFER,
+    WARN,
     WATCH,
 )
 from scheduler.models.prepared import selecting
@@ -41,6 +45,8 @@ _OF_THE_SITE: dict[str, Callable[[Lease], float]] = {
     PLAN: plan,
     EXPAND: expand,
     FETCH: fetch,
+    FIT: fit,
+    WARN: warn,
     TIDY: tidy,
 }
 _OF_A_RESOURCE: dict[str, Callable[[Lease, Resource], float]] = {
@@ -54,7 +60,7 @@ _resource = selecting(lambda pk: Resource.objects.filter(pk=pk))
 
 
 def is_slow(name: str) -> bool:
-    return name.startswith((TRANSFER, EXPAND, FETCH, TIDY, WATCH, CHECK))
+    return name.startswith((TRANSFER, EXPAND, FETCH, FIT, WARN, TIDY, WATCH, CHECK))
 
 
 def run_aside(name: str, fence: int, errors: int) -> None:

@@ -1,39 +1,35 @@
 """Plan: move workflows on, call the pure planner on a snapshot, and store its decisions."""
 
 import time
-from collections import Counter
-from collections.abc import Callable, Iterator
-from datetime import datetime, timedelta
+from collections.abc import Callable, Sequence
+from datetime import datetime
 from functools import cache
 
-from django.db.models import Min, OuterRef, Subquery
 from django.utils import timezone
 
-from scheduler.actions import lanes
-from scheduler.actions.snapshot import read_held, read_person, read_site
+from scheduler.actions import lanes, queue
+from scheduler.actions.shares import Shares
+from scheduler.actions.snapshot import read_site
 from scheduler.actions.workflows.advancing import advance
 from scheduler.cycle.launch import create_attempts, create_pilots
 from scheduler.cycle.lease import Lease
-from scheduler.models import Attempt, Downtime, Lane, Phase, State, Task
+from scheduler.models import Attempt, Downtime, Lane
+from scheduler.models.attempts import Stop
+from scheduler.models.passes import DRIVE, pass_name, wake
 from scheduler.models.prepared import selecting
 from scheduler.models.rows import update_rows
-from scheduler.models.tasks import RANK
 from scheduler.planning import planner
-from scheduler.planning import site as planning
+from scheduler.planning.load import Held
 from scheduler.planning.packing import SCOUT_SECONDS
+from scheduler.planning.site import Site
+from scheduler.planning.turn import Plan
 
 IDLE_SECONDS = 30.0
 TURN_SECONDS = 0.04  # between full passes, so that drive can send what the last one decided
+ESTIMATED_SECONDS = 2.0  # while cores stay free on the strength of an estimate
 MOST_ADMITTED = 2000
-MOST_LANES = 100  # of one person in one pass
-MOST_COUNTED = 20_000  # of a lane's tasks, to size its pilots
-RECENT = timedelta(seconds=3)  # a lane's tasks count as short only while they keep finishing
 
-_QUEUED = Task.objects.filter(state=State.QUEUED).order_by("id")
-_OUTSIDE = _QUEUED.filter(lane=None)
-_HEAD = _QUEUED.filter(lane=OuterRef("pk"))[:1]
-_WAITING = Lane.objects.annotate(head=Subquery(_HEAD.values("id"))).exclude(head=None)
-
+_OUTSIDE = queue.QUEUED.filter(lane=None)
 _admissible = selecting(
     lambda now: _OUTSIDE.filter(ready_at__lte=now).defer("metadata", "tags")[:MOST_ADMITTED]
 )
@@ -41,17 +37,6 @@ _next_ready = selecting(
     lambda: (
         _OUTSIDE.exclude(ready_at=None).order_by("ready_at").values_list("ready_at", flat=True)[:1]
     )
-)
-_heads = selecting(lambda: _WAITING.values_list("head", "priority", "owner", "id"))
-_with_heads = selecting(
-    lambda ids: (
-        _WAITING.filter(pk__in=ids)
-        .annotate(head_since=Subquery(_HEAD.values("ready_at")))
-        .select_related("owner")
-    )
-)
-_behind = selecting(
-    lambda lane, task: _QUEUED.filter(lane=lane, id__gt=task).values_list("id", flat=True)[:250]
 )
 
 
@@ -62,96 +47,66 @@ def plan(lease: Lease) -> float:
         began, now = time.perf_counter(), timezone.now()
         read = cache(read_site)
         again_in = min(_admit(now, read), TURN_SECONDS if more_to_advance else IDLE_SECONDS)
-        rows = _waiting_lanes()
-        if not rows:
+        heads, more = queue.waiting_lanes()
+        if not heads:
             return again_in
-        site = read()
+        if more:
+            behind = "Waiting behind earlier tasks of the same person."
+            queue.WAITING.filter(reason="").update(reason_code="behind_others", reason=behind)
+        site, shares, rows = read(), Shares(), [row for row, _ in heads]
         stale = [r for r in rows if r.tested_facts != lanes.tested_facts(site, r.demand["package"])]
         if stale:  # launch rules now test other parameters, so these tasks may no longer be alike
-            Task.objects.filter(state=State.QUEUED, lane__in=stale).update(lane=None)
+            queue.QUEUED.filter(lane__in=stale).update(lane=None)
             return 0
-        longest = _longest_running(now) if any(each.batch for each in site.resources) else {}
-        people = {user.pk: read_person(user) for user in {row.owner for row in rows}}
-        waiting = [_lane(row, now, longest.get(row.pk, 0), people[row.owner_id]) for row in rows]
-        made = planner.plan(site, waiting, read_held(), now.timestamp())
-        if not create_attempts(made.decisions, time.perf_counter() - began):
+        waiting, held = queue.read_lanes(heads, site, shares, now), queue.read_held(shares, now)
+        used = shares.used(now) if len(waiting) > 1 else []
+        made = planner.plan(site, waiting, held, now.timestamp(), used)
+        if not create_attempts(made.decisions, site, time.perf_counter() - began):
             again_in = 0  # some failed, and left their room unused
         create_pilots(made.pilots)
+        _preempt(made.preempted)
+        _note_waits(rows, made, now)
         again_in = min(again_in, _until_waits_end(made, now))
-        changed = [row for row in rows if made.waits.get(row.pk, _why(row)) != _why(row)]
-        for row in changed:
-            row.reason_code, row.reason = made.waits[row.pk]
-        update_rows(changed, ["reason_code", "reason"])
     return TURN_SECONDS if len(made.decisions) == planner.MOST_DECISIONS else again_in
 
 
-def _until_waits_end(made: planner.Plan, now: datetime) -> float:
+def _preempt(victims: Sequence[Held]) -> None:
+    if victims:
+        attempts = Attempt.objects.active().filter(task__in=[held.task for held in victims])
+        wake(*{pass_name(DRIVE, each) for each in attempts.values_list("resource", flat=True)})
+        attempts.update(stop=Stop.PREEMPT)
+
+
+def _note_waits(rows: Sequence[Lane], made: Plan, now: datetime) -> None:
+    served = {each.lane.id for each in made.decisions if each.ahead_seconds is None}
+    changed = []
+    for row in (row for row in rows if row.pk in made.waits):
+        if row.pk in served or made.waits[row.pk] != (row.reason_code, row.reason):
+            row.reason_code, row.reason = made.waits[row.pk]
+            row.served_at = now if row.pk in served else row.served_at
+            changed.append(row)
+    update_rows(changed, ["reason_code", "reason", "served_at"])
+
+
+def _until_waits_end(made: Plan, now: datetime) -> float:
     """Some waits end by the clock, and so wake no pass."""
     codes, seconds = {code for code, _ in made.waits.values()}, [IDLE_SECONDS]
     if "waiting_for_pilot" in codes:
         seconds.append(SCOUT_SECONDS / 5)
+    if codes & {"waiting_for_better", "reserved"}:
+        seconds.append(ESTIMATED_SECONDS + 20 * (timezone.now() - now).total_seconds())
     if "downtime" in codes:
         ends = Downtime.objects.ahead().values_list("ends_at", flat=True)
         seconds += ((end - now).total_seconds() for end in ends)
     return min(seconds)
 
 
-def _why(row: Lane) -> tuple[str, str]:
-    return row.reason_code, row.reason
-
-
-def _admit(now: datetime, site: Callable[[], planning.Site]) -> float:
+def _admit(now: datetime, site: Callable[[], Site]) -> float:
     """Put into lanes the tasks whose time has come. Gives the seconds until the next one's."""
     if tasks := _admissible(now):
-        lanes.assign(((task, lanes.demand_of(task, task.spec, site())) for task in tasks), site())
+        demands = [(task, lanes.demand_of(task, task.spec, site())) for task in tasks]
+        lanes.assign(lanes.sort(demands, site()), site())
         update_rows(tasks, ["lane"])
     if len(tasks) == MOST_ADMITTED:
         return TURN_SECONDS
     return min([IDLE_SECONDS, *((at - now).total_seconds() for at in _next_ready() if at)])
-
-
-def _waiting_lanes() -> list[Lane]:
-    """Each person's first lanes, with the id and the age of their heads."""
-    taken: Counter[int] = Counter()
-    first = []
-    for _, _, owner, lane in sorted(_heads(), key=lambda row: (-RANK[row[1]], row[0])):
-        taken[owner] += 1
-        if taken[owner] <= MOST_LANES:
-            first.append(lane)
-    if not first:
-        return []
-    if taken.total() > len(first):
-        behind = "Waiting behind earlier tasks of the same person."
-        _WAITING.filter(reason="").update(reason_code="behind_others", reason=behind)
-    return list(_with_heads(first))
-
-
-def _longest_running(now: datetime) -> dict[int, float]:
-    """By lane, in seconds."""
-    running = Attempt.objects.filter(phase=Phase.RUNNING).order_by().values_list("lane_id")
-    return {lane: (now - at).total_seconds() for lane, at in running.annotate(Min("started_at"))}
-
-
-def _lane(row: Lane, now: datetime, longest: float, person: planning.Person) -> planning.Lane:
-    recent = row.recent_at is not None and now - row.recent_at < RECENT
-    return planning.Lane(
-        id=row.pk,
-        demand=lanes.stored_demand(row),
-        person=person,
-        tasks=_queue(row.pk, vars(row)["head"]),
-        priority=RANK[row.priority],
-        waiting_since=vars(row)["head_since"].timestamp(),
-        recent_seconds=row.recent_seconds if recent else None,
-        # Like tasks can have unlike inputs, and those that run now may prove the last ones wrong.
-        usual_seconds=row.recent_seconds and max(row.recent_seconds, 0 if recent else longest),
-        count=cache(lambda: _QUEUED.filter(lane=row.pk)[:MOST_COUNTED].count()),
-        packable=row.packable,
-    )
-
-
-def _queue(lane: int, head: int) -> Iterator[int]:
-    """The lane's tasks, read only as far as the planner goes."""
-    batch = [head]
-    while batch:
-        yield from batch
-        batch = _behind(lane, batch[-1])

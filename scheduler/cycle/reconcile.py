@@ -10,7 +10,7 @@ from providers.runner.folder import LOGS
 from providers.runner.protocol import Record
 from scheduler.actions import settle
 from scheduler.models import Attempt, File, Outcome, Phase, Resource, State
-from scheduler.models.attempts import Stop
+from scheduler.models.attempts import ENDING, Stop
 from scheduler.models.passes import PLAN, TRANSFER, pass_name, wake
 from scheduler.models.prepared import selecting, updating
 from scheduler.models.rows import insert_rows, update_rows
@@ -66,7 +66,7 @@ class Reconciler:
             if name in report.running or name in report.waiting:
                 if missed:
                     back.append(id_)
-                if stop == Stop.CANCEL:
+                if stop in ENDING:
                     orders.cancel.append(name)
                 elif name in report.waiting and (
                     stop or not at or self.move.now - at > LONGEST_WAIT

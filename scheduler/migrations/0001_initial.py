@@ -47,6 +47,10 @@ class Migration(migrations.Migration):
                     models.FloatField(help_text="Set while it waits ahead of time.", null=True),
                 ),
                 (
+                    "estimate",
+                    models.JSONField(help_text="What the planner expects of it.", null=True),
+                ),
+                (
                     "phase",
                     models.CharField(
                         choices=[
@@ -67,7 +71,11 @@ class Migration(migrations.Migration):
                     "stop",
                     models.CharField(
                         blank=True,
-                        choices=[("withdraw", "Withdraw"), ("cancel", "Cancel")],
+                        choices=[
+                            ("withdraw", "Withdraw"),
+                            ("cancel", "Cancel"),
+                            ("preempt", "Preempt"),
+                        ],
                         max_length=10,
                     ),
                 ),
@@ -466,6 +474,23 @@ class Migration(migrations.Migration):
                 ),
                 ("reason_code", models.CharField(blank=True, max_length=40)),
                 ("reason", models.TextField(blank=True)),
+                (
+                    "kin",
+                    models.CharField(
+                        db_index=True, help_text="Its key, whatever their size.", max_length=32
+                    ),
+                ),
+                (
+                    "estimate",
+                    models.JSONField(
+                        help_text="Of one of its tasks, on its least cores.", null=True
+                    ),
+                ),
+                (
+                    "after_seconds",
+                    models.FloatField(default=0, help_text="Of the steps that wait for its tasks."),
+                ),
+                ("served_at", models.DateTimeField(null=True)),
                 ("recent_seconds", models.FloatField(null=True)),
                 ("recent_at", models.DateTimeField(null=True)),
                 (
@@ -937,7 +962,7 @@ class Migration(migrations.Migration):
                     "seconds",
                     models.CharField(
                         blank=True,
-                        help_text="The run time, from cores and nodes: 240 / cores",
+                        help_text="The run time until it is learned, from cores, nodes, params and the package's features: 240 / cores",
                         max_length=500,
                     ),
                 ),
@@ -1142,7 +1167,13 @@ class Migration(migrations.Migration):
             ],
             options={
                 "indexes": [
-                    models.Index(models.F("package"), models.F("id"), name="samples_by_package")
+                    models.Index(models.F("package"), models.F("id"), name="samples_by_package"),
+                    models.Index(
+                        models.F("package"),
+                        models.F("id"),
+                        condition=models.Q(("seconds__gte", 10)),
+                        name="long_samples",
+                    ),
                 ],
             },
         ),
@@ -1178,6 +1209,10 @@ class Migration(migrations.Migration):
                 (
                     "gathers",
                     models.BooleanField(default=False, help_text="It takes those of many tasks."),
+                ),
+                (
+                    "after_seconds",
+                    models.FloatField(default=0, help_text="The longest path that follows it."),
                 ),
                 ("numbered", models.BooleanField(default=False)),
                 (
@@ -1371,6 +1406,14 @@ class Migration(migrations.Migration):
                 ),
                 ("not_before", models.FloatField(null=True)),
                 ("deadline", models.FloatField(null=True)),
+                (
+                    "deadline_state",
+                    models.CharField(blank=True, help_text="As last foreseen.", max_length=10),
+                ),
+                (
+                    "after_seconds",
+                    models.FloatField(default=0, help_text="Of the steps that wait for it."),
+                ),
                 ("launch", models.CharField(default="auto", max_length=10)),
                 ("tags", models.JSONField(default=list)),
                 ("metadata", scheduler.models.fields.ExactJSONField(default=dict)),
@@ -2081,6 +2124,14 @@ class Migration(migrations.Migration):
             model_name="task",
             index=models.Index(
                 models.F("id"), condition=models.Q(("stirred", True)), name="stirred_tasks"
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="task",
+            index=models.Index(
+                models.F("state"),
+                condition=models.Q(("deadline__isnull", False)),
+                name="with_deadlines",
             ),
         ),
         migrations.AddConstraint(

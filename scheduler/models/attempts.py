@@ -37,6 +37,10 @@ class Outcome(models.TextChoices):
 class Stop(models.TextChoices):
     WITHDRAW = "withdraw"
     CANCEL = "cancel"
+    PREEMPT = "preempt"
+
+
+ENDING = (Stop.CANCEL, Stop.PREEMPT)  # these end it even if it runs
 
 
 class AttemptSet(models.QuerySet["Attempt"]):
@@ -70,6 +74,7 @@ class Attempt(Row):
     launch = models.JSONField(help_text="Its exact commands, environment and input checksums.")
     lane_id = models.BigIntegerField()
     ahead_seconds = models.FloatField(null=True, help_text="Set while it waits ahead of time.")
+    estimate = models.JSONField(null=True, help_text="What the planner expects of it.")
 
     phase = models.CharField(max_length=10, choices=Phase, default=Phase.PLANNED)
     inputs_due = models.BooleanField(default=False, help_text="They have yet to be sent.")

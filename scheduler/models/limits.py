@@ -1,3 +1,6 @@
+import re
+from typing import Any
+
 from django.core.exceptions import ValidationError
 from django.core.validators import MinValueValidator
 from django.db import models
@@ -66,7 +69,10 @@ class LaunchRule(models.Model):
         default=1, validators=_CORES, help_text="With all free cores: wait for this many."
     )
     seconds = models.CharField(
-        max_length=500, blank=True, help_text="The run time, from cores and nodes: 240 / cores"
+        max_length=500,
+        blank=True,
+        help_text="The run time until it is learned, from cores, nodes, params and the package's "
+        "features: 240 / cores",
     )
 
     class Meta:
@@ -101,9 +107,19 @@ class LaunchRule(models.Model):
         self._check_names()
         if self.seconds:
             with checking("seconds"):
-                templates.check_expression(self.seconds, dict.fromkeys(["cores", "nodes"]))
-                if all(self.estimate(cores, 1) is None for cores in (1, 2, 64)):
-                    raise ValueError("The formula must give a number of zero or more.")
+                self._check_formula()
+
+    def _check_formula(self) -> None:
+        package = Package.objects.filter(name__iexact=self.package).first()
+        known: dict[str, Any] = dict.fromkeys(["cores", "nodes", "method", "params", "input_bytes"])
+        if package:
+            known |= dict.fromkeys(package.spec.features) | {"params": package.spec.params}
+        templates.check_expression(self.seconds, known)
+        of_the_task = set(re.findall(r"\w+", self.seconds)) & (known.keys() - {"cores", "nodes"})
+        if not of_the_task and all(
+            self.estimate({"cores": n, "nodes": 1}) is None for n in (1, 2, 64)
+        ):
+            raise ValueError("The formula must give a number of zero or more.")
 
     def _check_names(self) -> None:
         """A mistyped rule would never match. One that only its package has left behind may stay."""
@@ -118,9 +134,9 @@ class LaunchRule(models.Model):
         if self.parameter and self.parameter not in spec.params:
             raise ValidationError({"parameter": unknown("parameter", self.parameter, spec.params)})
 
-    def estimate(self, cores: int, nodes: int) -> float | None:
+    def estimate(self, variables: templates.Values) -> float | None:
         """A formula that fails gives no estimate; it never stops a task."""
         try:
-            return templates.number(self.seconds, {"cores": cores, "nodes": nodes})
+            return templates.number(self.seconds, variables)
         except templates.TemplateFailed:
             return None

@@ -7,6 +7,7 @@ from scheduler.models.rows import Row
 from scheduler.models.tasks import Task
 
 PHASES = ("postponed", "queued", "brokering", "calculation")
+LONG_RUNS = models.Q(seconds__gte=10)
 OVERHEADS = ("estimation", "planning", "provider", "remote_queue", "input_copy", "output_copy")
 
 
@@ -54,7 +55,10 @@ class Sample(Row):
     at = models.DateTimeField(help_text="When it ended.")
 
     class Meta:
-        indexes = [models.Index("package", "id", name="samples_by_package")]
+        indexes = [
+            models.Index("package", "id", name="samples_by_package"),
+            models.Index("package", "id", condition=LONG_RUNS, name="long_samples"),
+        ]
 
     def __str__(self) -> str:
         return f"{self.package}: {self.seconds:g} s"

@@ -1,6 +1,7 @@
 """One row for each pass of the cycle, and the wake-ups that make it due."""
 
 import os
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -11,11 +12,12 @@ from scheduler.models.prepared import updating
 from scheduler.models.resources import Resource
 from scheduler.models.writing import on_postgresql
 
-OF_THE_SITE = PLAN, EXPAND, FETCH, TIDY = "plan", "expand", "fetch", "tidy"
-FIT = "fit"
+OF_THE_SITE = ("plan", "expand", "fetch", "fit", "warn", "tidy")
+PLAN, EXPAND, FETCH, FIT, WARN, TIDY = OF_THE_SITE
 OF_A_RESOURCE = DRIVE, SEND, TRANSFER, WATCH = "drive", "send", "transfer", "watch"
 CHECK = "check"  # of a resource too, from the first time that an admin asks
 CHANNEL = "jobferry"
+SOON_SECONDS = 0.5
 
 
 class Pass(models.Model):
@@ -53,6 +55,16 @@ def wake(*names: str) -> None:
 
 
 _make_due = updating(lambda name: (Pass.objects.filter(name=name, due_at__gt=0), {"due_at": 0}))
+
+
+def wake_soon(name: str) -> None:
+    """Within a few seconds, and with no ring, for a pass that gathers what many have left."""
+    _make_due_by(name, time.time() + SOON_SECONDS)
+
+
+_make_due_by = updating(
+    lambda name, at: (Pass.objects.filter(name=name, due_at__gt=at), {"due_at": at})
+)
 
 
 def ring() -> None:

@@ -37,6 +37,7 @@ class Step(Row):
     waits = models.BooleanField(default=False, help_text="It comes after other steps.")
     refers = models.BooleanField(default=False, help_text="It takes their files or results.")
     gathers = models.BooleanField(default=False, help_text="It takes those of many tasks.")
+    after_seconds = models.FloatField(default=0, help_text="The longest path that follows it.")
 
     numbered = models.BooleanField(default=False)
     axes = ExactJSONField(default=list, help_text="What it varies, until its tasks are made.")

@@ -109,6 +109,10 @@ class Lane(models.Model):
     tested_facts = models.JSONField(help_text="What launch rules tested when it was formed.")
     reason_code = models.CharField(max_length=40, blank=True)
     reason = models.TextField(blank=True)
+    kin = models.CharField(max_length=32, db_index=True, help_text="Its key, whatever their size.")
+    estimate = models.JSONField(null=True, help_text="Of one of its tasks, on its least cores.")
+    after_seconds = models.FloatField(default=0, help_text="Of the steps that wait for its tasks.")
+    served_at = models.DateTimeField(null=True)
     recent_seconds = models.FloatField(null=True)
     recent_at = models.DateTimeField(null=True)
     packable = models.BooleanField(default=True, help_text="Off once a pilot for it has failed.")
@@ -153,6 +157,8 @@ class Task(Work):
     priority = models.CharField(max_length=10, choices=Priority, default=Priority.NORMAL)
     not_before = models.FloatField(null=True)
     deadline = models.FloatField(null=True)
+    deadline_state = models.CharField(max_length=10, blank=True, help_text="As last foreseen.")
+    after_seconds = models.FloatField(default=0, help_text="Of the steps that wait for it.")
     launch = models.CharField(max_length=10, default="auto")
     tags = models.JSONField(default=list)
     metadata = ExactJSONField(default=dict)
@@ -195,6 +201,7 @@ class Task(Work):
             models.Index("step", "state", condition=Q(step__isnull=False), name="by_step"),
             models.Index("step", "origin", condition=Q(origin__isnull=False), name="by_origin"),
             models.Index("id", condition=Q(stirred=True), name="stirred_tasks"),
+            models.Index("state", condition=Q(deadline__isnull=False), name="with_deadlines"),
         ]
         constraints = [
             models.CheckConstraint(condition=Q(state__in=State.values), name="known_state"),
@@ -222,6 +229,11 @@ class Task(Work):
         """What its placeholders stand for."""
         own = {"name": self.name, "method": self.method}
         return {**own, "index": self.index or 1, "count": self.count or 1, **self.params}
+
+    @property
+    def due(self) -> float | None:
+        """Its deadline, in seconds since 1970."""
+        return None if self.deadline is None else self.created_at.timestamp() + self.deadline
 
     @property
     def ended(self) -> bool:

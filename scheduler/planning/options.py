@@ -1,15 +1,28 @@
 """Where a task could run, best first, and why not elsewhere. Quotes and the planner share this."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import NamedTuple
 
+from scheduler.planning.estimate import Estimate
+from scheduler.planning.load import Load
 from scheduler.planning.placement import Share, cores_of, place, whole
-from scheduler.planning.site import Demand, Node, Person, Resource, Site
-from scheduler.planning.terms import Terms, count, terms_on
+from scheduler.planning.site import Demand, Node, Person, Resource, Site, Way
+from scheduler.planning.terms import Terms, terms_on
+from scheduler.planning.widths import Widths
 
 UNKNOWN_SECONDS = 12 * 3600.0  # kept clear before a downtime, for a task of unknown length
+
+Free = Callable[[Resource, Node], Share]
+
+
+class Fit(NamedTuple):
+    """Nodes that could hold a task, if they were empty."""
+
+    resource: Resource
+    terms: Terms
+    nodes: Sequence[Node]
 
 
 @dataclass(frozen=True)
@@ -17,70 +30,87 @@ class Option:
     resource: Resource
     terms: Terms
     shares: tuple[Share, ...]
-    seconds: float | None
+    estimate: Estimate | None
     usable: Sequence[Node] = ()  # all the nodes on which its terms hold
     spread: bool = False  # a batch system would start its ranks
     trusted: bool = False  # so it may run on a node that confines less than the login node
+    delay: float = 0  # for copies, and in the resource's own queue
 
     @property
     def cores(self) -> int:
         return cores_of(self.shares)
 
     @property
+    def way(self) -> Way:
+        return _way(self.resource, self.terms, self.shares)
+
+    @property
+    def seconds(self) -> float | None:
+        """Until it would be done."""
+        return self.delay + self.estimate.seconds if self.estimate else None
+
+    @property
     def rank(self) -> tuple[float, int]:
         guess = round(18000 / self.cores) - len(self.resource.nodes) + 60
         return guess if self.seconds is None else self.seconds, -self.cores
 
-    def holds(self, exclusive: bool) -> list[Share]:
+    def queued(self) -> "Option":
+        """As it would be if the batch system had no room. Unknown, the wait is one such run."""
+        delays, run = self.resource.delays, self.estimate.seconds if self.estimate else 0
+        wait = delays.wait(self.cores)
+        return replace(
+            self, delay=self.delay + max((run if wait is None else wait) - delays.prompt, 0)
+        )
+
+    def cost(self, seconds: float) -> float:
+        return self.resource.price * self.cores * seconds / 3600
+
+    def holds(self, exclusive: bool) -> Sequence[Share]:
         """What it keeps from others: for an exclusive task, all the cores of its nodes."""
-        pairs = zip(self.shares, self.nodes(), strict=True)
-        return [replace(share, cores=node.cores) if exclusive else share for share, node in pairs]
+        if not exclusive:
+            return self.shares
+        return [replace(s, cores=n.cores) for s, n in zip(self.shares, self.nodes(), strict=True)]
 
     def nodes(self) -> list[Node]:
         """The node of each share."""
         return [self.resource.node_named[share.node] for share in self.shares]
 
 
-class Load:
-    """What is held of each node."""
+def _way(resource: Resource, terms: Terms, shares: Sequence[Share]) -> Way:
+    return Way(resource.name, cores_of(shares), len(shares), terms.rule)
 
-    def __init__(self) -> None:
-        self._held: dict[tuple[str, str], list[int]] = defaultdict(lambda: [0, 0, 0])
 
-    def add(self, resource: str, share: Share) -> None:
-        held = self._held[resource, share.node]
-        held[0] += share.cores
-        held[1] += share.memory_mb
-        held[2] += share.gpus
-
-    def free(self, resource: Resource, node: Node) -> Share:
-        if resource.pause or not node.in_service:
-            return Share(node.name, 0)
-        size, (cores, memory_mb, gpus) = whole(node), self._held[resource.key, node.name]
-        memory_left, gpus_left = max(size.memory_mb - memory_mb, 0), max(size.gpus - gpus, 0)
-        return Share(node.name, size.cores - node.busy_cores - cores, memory_left, gpus_left)
+def exactly(terms: Terms, cores: int) -> Terms:
+    return terms if terms.least == terms.most == cores else replace(terms, least=cores, most=cores)
 
 
 class Prospects:
     """What the site could ever give one demand."""
 
     def __init__(
-        self, site: Site, demand: Demand, person: Person, seconds: float | None = None
+        self,
+        site: Site,
+        demand: Demand,
+        person: Person,
+        seconds: float | None = None,
+        widths: Widths | None = None,
+        input_mb: float = 0,
     ) -> None:
         """`seconds` is how long it may be expected to take."""
         self.demand, self.seconds = demand, demand.wall_time or seconds or UNKNOWN_SECONDS
-        self.person = person
+        self.person, self.widths, self.input_mb = person, widths, input_mb
         self.refused: dict[str, str] = {}
         self.undecided: list[str] = []  # resources whose nodes are not known yet
-        self._fits: list[tuple[Resource, Terms, list[Node]]] = []
+        self.fits: list[Fit] = []
         for resource in site.resources:
             usable, reasons = terms_on(site, demand, person, resource)
             fits = [
-                (resource, t, self._clear(nodes))
-                for t, nodes in usable.items()
-                if self._ever(t, nodes)
+                Fit(resource, terms, self._clear(resource, nodes))
+                for terms, nodes in usable.items()
+                if place(demand, exactly(terms, terms.least), nodes, whole)
+                or place(demand, terms, nodes, whole)
             ]
-            self._fits += fits
+            self.fits += fits
             if fits:
                 continue
             if not resource.nodes and not reasons and not resource.inspected:
@@ -89,46 +119,74 @@ class Prospects:
             reasons = [self._too_small(*entry) for entry in usable.items()] + reasons
             self.refused[resource.name] = "; ".join(reasons[:3]) or "it has no nodes"
 
-    def _clear(self, nodes: list[Node]) -> list[Node]:
-        return [n if n.clear_seconds > self.seconds else replace(n, available=False) for n in nodes]
+    def on(self, site: Site, demand: Demand | None = None) -> "Prospects":
+        """The same task's, elsewhere or in another shape."""
+        demand = demand or self.demand
+        return Prospects(site, demand, self.person, self.seconds, self.widths, self.input_mb)
 
-    def _ever(self, terms: Terms, nodes: list[Node]) -> bool:
-        return bool(place(self.demand, terms, nodes, whole))
+    def _clear(self, resource: Resource, nodes: Sequence[Node]) -> Sequence[Node]:
+        if resource.clear_seconds > self.seconds:
+            return nodes
+        return [n if n.clear_seconds > self.seconds else replace(n, available=False) for n in nodes]
 
     @property
     def possible(self) -> bool:
-        return bool(self._fits or self.undecided)
+        return bool(self.fits or self.undecided)
 
     def options(
-        self, free: Callable[[Resource, Node], Share], narrowest: bool = False
+        self, free: Free, most: int | None = None, load: Load | None = None
     ) -> list[Option]:
-        """The best option on each resource that has room."""
+        """The best option on each resource that has room, on at most so many cores.
+
+        0 stands for its least. A `load` that `free` stays within spares a look at full nodes.
+        """
+        found = list(self._options(free, most, load))
+        if len(found) < 2:
+            return found
         best: dict[str, Option] = {}
-        for option in sorted(self._options(free, narrowest), key=lambda option: option.rank):
+        for option in sorted(found, key=lambda option: option.rank):
             best.setdefault(option.resource.key, option)
         return list(best.values())
 
-    def _options(
-        self, free: Callable[[Resource, Node], Share], narrowest: bool
-    ) -> Iterator[Option]:
-        for resource, terms, nodes in self._fits:
-            terms = replace(terms, most=terms.least) if narrowest else terms
-            launched = terms.installation.spreads and self.demand.ranks
-            if shares := place(self.demand, terms, nodes, partial(free, resource)):
-                formula = terms.rule.seconds if terms.rule else None
-                seconds = formula(cores_of(shares), len(shares)) if formula else None
-                trusted = resource.batch is not None and resource.batch.trusts(self.person)
-                spread = resource.batch is not None and (launched or len(shares) > 1)
-                yield Option(resource, terms, shares, seconds, nodes, spread, trusted)
+    def _options(self, free: Free, most: int | None, load: Load | None) -> Iterator[Option]:
+        for fit in self.fits:
+            resource, terms, nodes = fit
+            nodes, widest = load.open(*fit) if load else (nodes, terms.most)
+            widest = widest if most is None else min(widest, most or terms.least)
+            if widest < terms.least:
+                continue
+            terms, room = (
+                terms if widest == terms.most else replace(terms, most=widest),
+                partial(free, resource),
+            )
+            if not (shares := place(self.demand, terms, nodes, room)):
+                continue
+            greedy = terms.rule and terms.rule.all_free_cores
+            if self.widths and not greedy and cores_of(shares) > terms.least:
+                cores = self.widths.choose(_way(resource, terms, shares), terms.least)
+                if cores < cores_of(shares):
+                    shares = place(self.demand, exactly(terms, cores), nodes, room) or shares
+            yield self.option(fit, shares)
+
+    def option(self, fit: Fit, shares: tuple[Share, ...]) -> Option:
+        resource, terms, nodes = fit
+        batch, delays = resource.batch, resource.delays
+        ways = [_way(resource, terms, shares)]
+        launched = terms.installation.spreads and self.demand.ranks
+        delay = delays.copy + delays.copy_per_mb * self.input_mb
+        return Option(
+            *(resource, terms, shares, self.widths.timing(ways)[0] if self.widths else None),
+            usable=nodes,
+            spread=batch is not None and (launched or len(shares) > 1),
+            trusted=batch is not None and batch.trusts(self.person),
+            delay=delay + (delays.prompt if resource.needs_a_job else 0),
+        )
 
     @property
     def capacity(self) -> int:
         """The cores in service that it could use."""
-        usable = (node for r, _, nodes in self._fits if not r.pause for node in nodes)
+        usable = (node for r, _, nodes in self.fits if not r.pause for node in nodes)
         return sum(node.cores for node in usable if node.in_service)
-
-    def usable_nodes(self) -> Iterator[tuple[str, str]]:
-        return ((r.key, node.name) for r, _, nodes in self._fits for node in nodes)
 
     def why_refused(self) -> str:
         """Why no resource can take the task, the telling reasons first."""
@@ -139,56 +197,15 @@ class Prospects:
         )
         return text or "There is no such resource."
 
-    def why_waiting(self, load: Load) -> tuple[str, str]:
-        """A reason code and its words, for a task that found no room."""
-        if not self._fits:
-            return "no_resource", f"No resource can run it at present. {self.why_refused()}"
-        waits = self.waits(load)
-        text = "; or ".join(words for _, words in list(waits.values())[:3])
-        return next(iter(waits.values()))[0], f"Waiting for {text}."
-
-    def waits(self, load: Load) -> dict[str, tuple[str, str]]:
-        """What it would wait for, by resource."""
-        return {r.name: self._wait(r, terms, nodes, load) for r, terms, nodes in self._fits}
-
-    def _wait(
-        self, resource: Resource, terms: Terms, nodes: list[Node], load: Load
-    ) -> tuple[str, str]:
-        name, demand = resource.name, self.demand
-        if resource.pause:
-            return "resource_unavailable", f"{name}, because {resource.pause}"
-        if not place(demand, terms, [node for node in nodes if node.in_service], whole):
-            if soon := next((n for n in nodes if n.clear_seconds <= self.seconds), None):
-                hint = " (a task with a short enough wall_time may go before it)"
-                return "downtime", f"the end of {soon.downtime}{hint if soon.clear_seconds else ''}"
-            return "nodes_unavailable", f"nodes of {name} to come back into service"
-        if batch := resource.batch:
-            if batch.put_off:
-                return "submit_limit", f"{name} to take jobs again: {batch.put_off}"
-            waiting = count(batch.settings.max_waiting, "job")
-            return (
-                "queue_full",
-                f"room in the queue of {name}, where at most {waiting} of ours wait",
-            )
-        rooms = [load.free(resource, node) for node in nodes]
-        widest = sorted((room.cores for room in rooms), reverse=True)[: terms.max_nodes]
-        if demand.exclusive:
-            return "waiting_for_node", f"an empty node on {name}"
-        if sum(widest) >= terms.least and demand.gpus > max(room.gpus for room in rooms):
-            return "waiting_for_gpus", f"{count(demand.gpus, 'free GPU')} on {name}"
-        if sum(widest) >= terms.least and (memory_mb := self._least_memory(terms)):
-            return "waiting_for_memory", f"{memory_mb} MB of free memory on {name}"
-        return "waiting_for_cores", f"{count(terms.least, 'free core')} on {name}"
-
-    def _least_memory(self, terms: Terms) -> int:
+    def least_memory(self, terms: Terms) -> int:
         return self.demand.memory_mb or self.demand.memory_mb_per_core * terms.least
 
-    def _too_small(self, terms: Terms, nodes: list[Node]) -> str:
+    def _too_small(self, terms: Terms, nodes: Sequence[Node]) -> str:
         demand, width = self.demand, self.demand.nodes or terms.max_nodes
         if len(nodes) < (demand.nodes or 1):
             return f"it asks for {demand.nodes} nodes, and only {len(nodes)} can take it"
         within = "its largest node has" if min(width, len(nodes)) == 1 else f"{width} nodes have"
-        needs = {"cores": terms.least, "memory_mb": self._least_memory(terms), "gpus": demand.gpus}
+        needs = {"cores": terms.least, "memory_mb": self.least_memory(terms), "gpus": demand.gpus}
         for amount, unit in (("cores", "cores"), ("memory_mb", "MB of memory"), ("gpus", "GPUs")):
             sizes = sorted((getattr(whole(node), amount) for node in nodes), reverse=True)
             if sum(sizes[:width]) < needs[amount]:

@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from providers.batch.dialect import Request
-from scheduler.planning.options import UNKNOWN_SECONDS, Load, Option, Prospects, when_in_service
+from scheduler.planning.load import Load
+from scheduler.planning.options import UNKNOWN_SECONDS, Option, Prospects, when_in_service
 from scheduler.planning.placement import Share, place, whole
 from scheduler.planning.requests import pinned, request_for
 from scheduler.planning.site import Batch, Demand, Lane, Node, Pilot, Resource, Site
@@ -82,9 +83,7 @@ class Packer:
         demand = lane.demand
         if not _may_share(lane) or not any(resource.batch for resource in self.site.resources):
             return {}
-        one_node = Prospects(
-            self.site, replace(demand, one_node=True), lane.person, prospects.seconds
-        )
+        one_node = prospects.on(self.site, replace(demand, one_node=True))
         pools = (
             self._pool(lane, option, prospects.seconds)
             for option in one_node.options(when_in_service)
@@ -155,8 +154,7 @@ class Packer:
             needs = _seconds_as_a_guest(lane, pilot, batch)
             if pilot.node in resource.node_named and needs <= pilot.seconds_left:
                 host = _place(resource, pilot, needs)
-                alone = replace(self.site, resources=(host,))
-                there = Prospects(alone, lane.demand, lane.person, prospects.seconds)
+                there = prospects.on(replace(self.site, resources=(host,)))
                 options = there.options(when_in_service if short else self.load.free)
                 if any(option.cores >= least and not option.spread for option in options):
                     yield host

@@ -1,6 +1,6 @@
 """Fits one task onto the free parts of nodes."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from scheduler.planning.site import Demand, Node
@@ -18,6 +18,23 @@ class Share:
     memory_mb: int = 0
     gpus: int = 0
 
+    def plus(self, other: "Share", times: int = 1) -> "Share":
+        return Share(
+            self.node,
+            self.cores + times * other.cores,
+            self.memory_mb + times * other.memory_mb,
+            self.gpus + times * other.gpus,
+        )
+
+    def within(self, other: "Share") -> "Share":
+        """What both have, and never less than nothing."""
+        return Share(
+            self.node,
+            max(min(self.cores, other.cores), 0),
+            max(min(self.memory_mb, other.memory_mb), 0),
+            max(min(self.gpus, other.gpus), 0),
+        )
+
 
 Free = Callable[[Node], Share]
 
@@ -26,26 +43,35 @@ def whole(node: Node) -> Share:
     return Share(node.name, node.cores, node.memory_mb or UNKNOWN_MEMORY_MB, node.gpus)
 
 
-def place(demand: Demand, terms: Terms, nodes: Sequence[Node], free: Free) -> tuple[Share, ...]:
+def place(demand: Demand, terms: Terms, nodes: Iterable[Node], free: Free) -> tuple[Share, ...]:
     """Fill nodes in order, from the first one that leads to the most cores. Empty if none does."""
-    rooms = [room for node in nodes if (room := _room(demand, node, free(node)))]
-    width = demand.nodes or terms.max_nodes
+    width, rooms = demand.nodes or terms.max_nodes, []
     best: tuple[Share, ...] = ()
-    for start in range(len(rooms) - (demand.nodes or 1) + 1):
-        shares = _fill_or_fewer(demand, terms, rooms[start : start + width])
-        if cores_of(shares) > cores_of(best):
-            best = shares
-        if cores_of(best) == terms.most:
-            return best
-    # The roomiest nodes may not be neighbours.
-    roomiest = sorted(rooms, key=lambda room: (-room.gpus * demand.gpus, -room.cores))[:width]
-    if len(roomiest) >= (demand.nodes or 1):
-        best = max(best, _fill_or_fewer(demand, terms, roomiest), key=cores_of)
+    most = 0
+
+    def windows() -> Iterator[list[Share]]:
+        for node in nodes:
+            if room := _room(demand, node, free(node)):
+                rooms.append(room)
+                if len(rooms) >= width:
+                    yield rooms[-width:]
+        if width > 1 and len(rooms) >= (demand.nodes or 1):
+            if not demand.nodes:
+                yield from (rooms[-size:] for size in range(min(width - 1, len(rooms)), 0, -1))
+            # The roomiest nodes may not be neighbours.
+            yield sorted(rooms, key=lambda room: (-room.gpus * demand.gpus, -room.cores))[:width]
+
+    for window in windows():
+        if cores_of(window) > most and (shares := _fill_or_fewer(demand, terms, window)):
+            if (cores := cores_of(shares)) > most:
+                best, most = shares, cores
+            if most == terms.most:
+                break
     return best
 
 
 def cores_of(shares: Sequence[Share]) -> int:
-    return sum(share.cores for share in shares)
+    return shares[0].cores if len(shares) == 1 else sum(share.cores for share in shares)
 
 
 def _room(demand: Demand, node: Node, free: Share) -> Share | None:
@@ -54,7 +80,7 @@ def _room(demand: Demand, node: Node, free: Share) -> Share | None:
         cores = min(cores, free.memory_mb // demand.memory_mb_per_core)
     if cores < 1 or (demand.exclusive and free.cores < node.cores):
         return None
-    return Share(node.name, cores, free.memory_mb, free.gpus)
+    return free if cores == free.cores else Share(node.name, cores, free.memory_mb, free.gpus)
 
 
 def _fill_or_fewer(demand: Demand, terms: Terms, rooms: Sequence[Share]) -> tuple[Share, ...]:

@@ -1,11 +1,13 @@
 """What the planner is told: the resources, the lab's limits and rules, and what a task asks for."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from math import inf
+from math import inf, log
+from typing import Any, NamedTuple
 
 from providers.batch.settings import BatchSettings, Template
+from scheduler.planning.estimate import Estimate
 
 UNNUMBERED = "-"  # asks for the installations that have no version
 
@@ -95,6 +97,21 @@ class Batch:
 
 
 @dataclass(frozen=True)
+class Delays:
+    """What a resource has been seen to add to a run, in seconds."""
+
+    copy: float = 0
+    copy_per_mb: float = 0  # of input
+    prompt: float = 0  # in its queue, when it has room
+    waits: Sequence[Sequence[float]] = ()  # in its queue, as pairs of cores and seconds
+
+    def wait(self, cores: int) -> float | None:
+        """As the jobs of the nearest width have waited."""
+        nearest = min(self.waits, key=lambda pair: abs(log(pair[0] / cores)), default=None)
+        return nearest[1] if nearest else None
+
+
+@dataclass(frozen=True)
 class Resource:
     name: str
     nodes: tuple[Node, ...]
@@ -109,11 +126,17 @@ class Resource:
     batch: Batch | None = None
     pilot: str = ""  # set where this stands for one pilot of the resource
     pilot_needs: float = 0  # the time that this pilot must have left
+    price: float = 0  # of a core-hour
+    delays: Delays = Delays()
 
     @property
     def key(self) -> str:
         """Whose cores its nodes are."""
         return pilot_key(self.pilot) if self.pilot else self.name
+
+    @property
+    def needs_a_job(self) -> bool:
+        return self.batch is not None and not self.pilot
 
     def nodes_of(self, queue: str) -> tuple[Node, ...]:
         """A queue that no node names may lead to any."""
@@ -126,6 +149,19 @@ class Resource:
     def node_named(self) -> dict[str, Node]:
         return {node.name: node for node in self.nodes}
 
+    @cached_property
+    def clear_seconds(self) -> float:
+        return min((node.clear_seconds for node in self.nodes), default=inf)
+
+    @cached_property
+    def capacity(self) -> int:
+        return 0 if self.pause else sum(node.cores for node in self.nodes if node.in_service)
+
+    @cached_property
+    def memo(self) -> dict[Any, Any]:
+        """What has been worked out about its nodes, for the many tasks that ask the same."""
+        return {}
+
 
 @dataclass(frozen=True)
 class Limit:
@@ -134,6 +170,9 @@ class Limit:
     max_cores: int
     max_nodes: int
     label: str
+
+
+Formula = Callable[[Mapping[str, Any]], float | None]  # seconds, from a task's variables
 
 
 @dataclass(frozen=True)
@@ -149,7 +188,7 @@ class Rule:
     cores: int | None = None
     all_free_cores: bool = False
     min_cores: int = 1
-    seconds: Callable[[int, int], float | None] | None = None  # from cores and nodes
+    seconds: Formula | None = None
 
 
 @dataclass(frozen=True)
@@ -157,6 +196,18 @@ class Site:
     resources: tuple[Resource, ...]
     limits: Mapping[str, tuple[Limit, ...]] = field(default_factory=dict)  # by package
     rules: tuple[Rule, ...] = ()  # in their order
+    seats: Mapping[str, int] = field(default_factory=dict)  # of licences, by package
+    fitted: Mapping[str, str] = field(default_factory=dict)  # when each package's model was
+
+
+@dataclass(frozen=True)
+class Team:
+    """The group toward whose fair share a task counts."""
+
+    id: int
+    name: str = ""
+    weight: float = 1
+    max_cores: int | None = None
 
 
 @dataclass(frozen=True)
@@ -164,6 +215,15 @@ class Person:
     id: int
     superuser: bool = False
     groups: frozenset[str] = frozenset()
+    weight: float = 1
+    max_cores: int | None = None
+    team: Team | None = None
+
+    @property
+    def caps(self) -> list[tuple[str, int | None]]:
+        """The most cores to be held at one time, and by whom."""
+        of_team = [(f"the group {self.team.name}", self.team.max_cores)] if self.team else []
+        return [("its owner", self.max_cores), *of_team]
 
 
 @dataclass(frozen=True)
@@ -192,6 +252,9 @@ class Demand:
     template: str = ""
     alone: bool = False  # it shares no pilot
     shunned: tuple[str, ...] = ()  # where it has failed, each as resource/node
+    project: int = 0
+    preemptible: bool = False
+    deadline: float | None = None  # of an urgent task, as a moment
 
     def takes(self, version: str) -> bool:
         return self.version in ("", version or UNNUMBERED)
@@ -208,6 +271,19 @@ class Demand:
         yield "options.template", replace(self, template="")
         yield "options", replace(self, use_nodes=(), avoid_nodes=())
         yield "resource", replace(self, resource="")
+        yield "project", replace(self, project=0)
+
+
+class Way(NamedTuple):
+    """All that a task's run time depends on, besides the task."""
+
+    resource: str
+    cores: int
+    nodes: int = 1
+    rule: Rule | None = None
+
+
+Timing = Callable[[Sequence[Way]], Sequence[Estimate | None]]
 
 
 @dataclass(frozen=True)
@@ -219,8 +295,15 @@ class Lane:
     person: Person
     tasks: Iterable[int]
     priority: int = 0  # the highest goes first
-    waiting_since: float = 0.0
+    waiting_since: float = 0.0  # of its first task
     recent_seconds: float | None = None  # what they take, while they keep finishing
     usual_seconds: float | None = None  # what the last ones took, whenever that was
     count: Callable[[], int] = int
     packable: bool = True
+    served_at: float = 0.0  # when one of its tasks last went
+    estimate: Estimate | None = None  # on their least cores; it sets their place in the queue
+    timing: Timing | None = None
+    input_mb: float = 0
+    urgent: bool = False
+    workflow: int = 0
+    after_seconds: float = 0  # the longest path through the steps that wait for it

@@ -1,5 +1,6 @@
 """On what terms a task may use each resource, whatever is running there now."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from scheduler.planning.limits import limit_for, rule_for
@@ -38,22 +39,53 @@ def count(number: int, thing: str) -> str:
 
 def terms_on(
     site: Site, demand: Demand, person: Person, resource: Resource
-) -> tuple[dict[Terms, list[Node]], list[str]]:
+) -> tuple[dict[Terms, Sequence[Node]], list[str]]:
     """The usable nodes by their terms, and why the others are not."""
     if refusal := _refusal(demand, person, resource) or _queue_refusal(demand, resource):
         return {}, [refusal]
-    usable: dict[Terms, list[Node]] = {}
+    usable: dict[Terms, list[int]] = {}
     reasons: dict[str, None] = {}
     queue = resource.batch.template_for(demand).queue if resource.batch else ""
-    for node in resource.nodes_of(queue):
+    key = (queue, demand.package, demand.use_nodes, demand.avoid_nodes)
+    if key not in resource.memo:
+        resource.memo[key] = _kinds(demand, resource, queue)
+    kinds = resource.memo[key]
+    for index, kind in enumerate(kinds):
         try:
             terms = _kept_to_one_node(
-                _terms(site, demand, resource, node), demand, person, resource
+                _terms(site, demand, resource, kind[0]), demand, person, resource
             )
-            usable.setdefault(terms, []).append(node)
+            terms = _capped(terms, person)
+            usable.setdefault(terms, []).append(index)
         except Unfit as unfit:
             reasons[str(unfit)] = None
-    return usable, list(reasons)
+    for indexes in usable.values():
+        if (key, *indexes) not in resource.memo:
+            names = {node.name for index in indexes for node in kinds[index]}
+            resource.memo[key, *indexes] = [n for n in resource.nodes if n.name in names]
+    return {t: resource.memo[key, *indexes] for t, indexes in usable.items()}, list(reasons)
+
+
+def _kinds(demand: Demand, resource: Resource, queue: str) -> list[list[Node]]:
+    """The nodes that must have the same terms."""
+    lists = [frozenset(demand.use_nodes), frozenset(demand.avoid_nodes)]
+    lists += (each.nodes for each in resource.installations if each.package == demand.package)
+    lists = list(filter(None, lists))
+    kinds: dict[tuple[object, ...], list[Node]] = {}
+    for node in resource.nodes_of(queue):
+        kinds.setdefault((node.software, *(node.name in each for each in lists)), []).append(node)
+    return list(kinds.values())
+
+
+def _capped(terms: Terms, person: Person) -> Terms:
+    for whose, cap in person.caps:
+        if cap and cap < terms.least:
+            raise Unfit(
+                f"it needs {terms.least} cores, and {whose} may hold only {cap} at one time"
+            )
+        if cap and cap < terms.most:
+            terms = replace(terms, most=cap)
+    return terms
 
 
 def _refusal(demand: Demand, person: Person, resource: Resource) -> str:

@@ -1,5 +1,8 @@
 """Results and times as people read them."""
 
+from collections.abc import Mapping
+from typing import Any
+
 from scheduler.catalog.templates import as_text
 from scheduler.models import Task
 
@@ -21,3 +24,8 @@ def duration(seconds: float) -> str:
     if minutes < 60:
         return f"{minutes} min {rest} s" if minutes else f"{rest} s"
     return f"{minutes // 60} h {minutes % 60} min"
+
+
+def estimate_in_words(estimate: Mapping[str, Any]) -> str:
+    median, low, high = (duration(estimate[name]) for name in ("seconds", "low", "high"))
+    return f"{median} ({low} to {high}; {estimate['source']})"

@@ -1,6 +1,7 @@
 """One task, and its buttons."""
 
 import shlex
+from datetime import timedelta
 from typing import Any
 
 from django.contrib import messages
@@ -18,7 +19,7 @@ from scheduler.models.steps import MANUAL
 from scheduler.storage import outputs
 from scheduler.web import cluster_options
 from scheduler.web.access import signed_in
-from scheduler.web.figures import duration, results_of
+from scheduler.web.figures import duration, estimate_in_words, results_of
 from scheduler.web.logs import written
 
 PAGE_FILES = 100
@@ -49,6 +50,9 @@ def detail(request: HttpRequest, user: User, pk: int) -> HttpResponse:
         "attempts": [_attempt(attempt) for attempt in attempts],
         "times": [(phase, duration(times[phase])) for phase in PHASES if times[phase]],
         "wall_time": task.wall_time and duration(task.wall_time),
+        "expected": latest and latest.estimate and estimate_in_words(latest.estimate),
+        "deadline": task.deadline is not None
+        and task.created_at + timedelta(seconds=task.deadline),
         **_inputs(task, user),
     }
     return render(request, "web/task.html", context)

@@ -126,7 +126,8 @@ def test_every_field_of_the_contract_is_kept(api, user):
         {"code": "true"},
         "defined",
     )
-    assert made | {"times": 0} == stored | {"times": 0}
+    moving = dict.fromkeys(["times", "start", "finish", "meets_deadline"])
+    assert made | moving == stored | moving
 
 
 def test_a_key_gives_the_same_answer_and_refuses_another_body(api, admin_api):

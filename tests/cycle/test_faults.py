@@ -140,7 +140,7 @@ def test_a_work_folder_that_cannot_be_made_is_the_reason_to_wait(submit, cycle, 
 
 
 def test_tasks_handed_ahead_that_turn_out_long_come_back(submit, cycle, monkeypatch):
-    monkeypatch.setattr("scheduler.cycle.plan.RECENT", timedelta(hours=1))
+    monkeypatch.setattr("scheduler.actions.queue.RECENT", timedelta(hours=1))
     cycle.finish(submit(sh())[0])
     submit(*[sh("sleep 600")] * 6)
     cycle.until(lambda: Attempt.objects.filter(phase=Phase.RUNNING).count() == 4)

@@ -272,7 +272,7 @@ def test_many_small_inputs_all_arrive(submit, cycle):
 def test_tasks_in_more_lanes_than_a_pass_reads_say_why_and_all_run(
     submit, shown, cycle, monkeypatch
 ):
-    monkeypatch.setattr("scheduler.cycle.plan.MOST_LANES", 2)
+    monkeypatch.setattr("scheduler.actions.queue.MOST_LANES", 2)
     tasks = submit([sh(memory_mb=100 + n) for n in range(6)])
     cycle.run("plan")
     assert shown(tasks[-1])["reason_code"] == "behind_others"

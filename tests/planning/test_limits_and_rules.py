@@ -1,7 +1,8 @@
 import pytest
 
 from scheduler.planning.limits import fact, limit_for, software_tags
-from scheduler.planning.options import Load, Prospects
+from scheduler.planning.load import Load
+from scheduler.planning.options import Prospects
 from scheduler.planning.placement import Share
 from scheduler.planning.site import Demand, Installation, Limit, Node, Person, Resource, Rule, Site
 

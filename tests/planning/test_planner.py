@@ -5,9 +5,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from scheduler.planning.limits import limit_for, rule_for
+from scheduler.planning.load import Held
 from scheduler.planning.options import Prospects
 from scheduler.planning.placement import Share
-from scheduler.planning.planner import MOST_DECISIONS, PATIENCE_SECONDS, Held, plan
+from scheduler.planning.planner import MOST_DECISIONS, plan
 from scheduler.planning.site import (
     Demand,
     Installation,
@@ -16,51 +17,9 @@ from scheduler.planning.site import (
     Node,
     Person,
     Resource,
-    Rule,
     Site,
 )
-
-small = st.integers(1, 8)
-tags = st.frozensets(st.sampled_from(["windows", "cuda"]))
-sizes = st.lists(
-    st.tuples(small, st.sampled_from([0, 1000, 4000]), st.integers(0, 2), tags),
-    min_size=1,
-    max_size=4,
-)
-limits = st.builds(Limit, st.just("p"), tags, st.integers(0, 16), st.integers(0, 3), st.just("row"))
-rules = st.builds(
-    Rule,
-    st.just("rule"),
-    software=tags,
-    ban=st.sampled_from([False] * 5 + [True]),
-    cores=st.none() | small,
-    all_free_cores=st.booleans(),
-    min_cores=small,
-)
-demands = st.builds(
-    Demand,
-    st.just("p"),
-    min_cores=st.integers(1, 4),
-    max_cores=st.none() | st.integers(4, 12),
-    nodes=st.sampled_from([None, None, 1, 2]),
-    memory_mb=st.sampled_from([0, 700, 3000]),
-    gpus=st.sampled_from([0, 0, 1, 3]),
-    exclusive=st.sampled_from([False, False, True]),
-)
-
-
-@st.composite
-def sites(draw):
-    resources = tuple(
-        Resource(
-            name,
-            tuple(Node(f"n{i}", *s) for i, s in enumerate(draw(sizes))),
-            (Installation(1, "p"),),
-        )
-        for name in "ab"
-    )
-    rows = (Limit("p", frozenset(), 8, 2, "row"), *draw(st.lists(limits, max_size=3)))
-    return Site(resources, {"p": rows}, tuple(draw(st.lists(rules, max_size=2))))
+from tests.planning.sites import demands, sites
 
 
 def lanes_of(wanted):
@@ -110,7 +69,7 @@ SITE = Site(
     {"p": (Limit("p", frozenset(), 2, 1, "row"),)},
 )
 ONE, TWO = Demand("p", max_cores=1), Demand("p", min_cores=2)
-BUSY = Held("r", Share("n", 1), person=1)
+BUSY = Held("r", (Share("n", 1),), person=1)
 
 
 def chosen(lanes, held=(), now=0):
@@ -126,11 +85,6 @@ def test_the_person_who_holds_fewer_cores_goes_first():
     assert chosen([Lane(1, ONE, Person(1), [1]), Lane(2, ONE, Person(2), [2])], [BUSY]) == [2]
 
 
-def test_narrow_tasks_pass_a_wide_one_only_until_it_has_waited_long():
-    lanes = [Lane(1, TWO, Person(1), [1]), Lane(2, ONE, Person(1), [2])]
-    assert (chosen(lanes, [BUSY]), chosen(lanes, [BUSY], PATIENCE_SECONDS + 1)) == ([2], [])
-
-
 def test_short_tasks_are_handed_ahead_by_their_pace_from_an_endless_queue():
     def handed(seconds):
         return len(chosen([Lane(1, ONE, Person(1), count(), recent_seconds=seconds)])) - 2
@@ -144,16 +98,6 @@ def test_nothing_is_handed_ahead_of_another_persons_waiting_task():
     assert chosen(lanes, [BUSY, BUSY]) == []
 
 
-def test_a_long_wait_for_a_gpu_keeps_only_its_own_cores_free():
-    site = Site((Resource("r", (Node("n", 4, gpus=1),), (Installation(1, "p"),)),), SITE.limits)
-    lanes = [
-        Lane(1, Demand("p", gpus=1), Person(1), [1], priority=1),
-        Lane(2, ONE, Person(2), [2, 3, 4]),
-    ]
-    made = plan(site, lanes, [Held("r", Share("n", 1, gpus=1), 1)], PATIENCE_SECONDS + 1)
-    assert [decision.task for decision in made.decisions] == [2, 3]
-
-
 def test_a_task_takes_fewer_nodes_if_one_is_short_of_memory():
     resource = Resource("a", (Node("rich", 1, 8000), Node("poor", 1, 500)), (Installation(1, "p"),))
     site = Site((resource,), {"p": (Limit("p", frozenset(), 8, 2, "row"),)})
@@ -164,7 +108,7 @@ def test_a_task_takes_fewer_nodes_if_one_is_short_of_memory():
 
 
 def test_another_persons_task_goes_in_front_of_what_waits_at_the_runner():
-    waiting = Held("r", Share("n", 1), person=1, count=300, ahead_seconds=0.01)
+    waiting = Held("r", (Share("n", 1),), person=1, count=300, ahead_seconds=0.01)
     lanes = [
         Lane(1, ONE, Person(1), count(10), recent_seconds=0.01),
         Lane(2, ONE, Person(2), [8, 9]),
@@ -174,7 +118,7 @@ def test_another_persons_task_goes_in_front_of_what_waits_at_the_runner():
 
 
 def test_a_task_of_lower_priority_overtakes_nothing():
-    waiting = Held("r", Share("n", 1), person=1, count=300, ahead_seconds=0.01)
+    waiting = Held("r", (Share("n", 1),), person=1, count=300, ahead_seconds=0.01)
     sweep = Lane(1, ONE, Person(1), count(10), priority=1, recent_seconds=0.01)
     assert chosen([sweep, Lane(2, ONE, Person(2), [8])], [BUSY, BUSY, waiting]) == []
 

@@ -35,6 +35,7 @@ INPUT_BYTES = 1000  # what the row of an input counts as
 def join(task: Task, step: Step) -> None:
     """Make a new task the step's, held if the step comes after others."""
     task.step_id, task.workflow_id = step.pk, step.workflow_id
+    task.after_seconds = step.after_seconds
     if step.cancelled:
         task.state, task.reason_code, task.reason = State.CANCELLED, "cancelled", CANCELLED
         task.ready_at, task.finished_at = None, task.created_at

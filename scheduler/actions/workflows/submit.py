@@ -1,9 +1,11 @@
 """From a workflow's request to stored steps: every check first, then one transaction."""
 
+import random
 from collections import defaultdict
 from dataclasses import replace
 from typing import Any
 
+from scheduler.actions.estimates import at_least_cores
 from scheduler.actions.submit import Draft, Submission
 from scheduler.actions.workflows import graph, versions
 from scheduler.actions.workflows.expanding import join
@@ -20,6 +22,8 @@ from scheduler.models.writing import writing
 from scheduler.planning.site import Demand
 from scheduler.problems import check_storable, parse, refuse, unknown, within
 from scheduler.sweeps import axes
+
+UNKNOWN_STEP_SECONDS = 60.0
 
 
 class WorkflowSubmission:
@@ -41,6 +45,7 @@ class WorkflowSubmission:
             if entry.request.sweep:
                 with in_step(entry.name, entry.field):
                     self._check_rows(entry)
+        self._trace_paths()
 
     def _maker(self, entry: Entry, step: Step) -> Maker:
         return Maker(self.submission, step, entry.request)
@@ -131,6 +136,28 @@ class WorkflowSubmission:
         maker = self._maker(entry, step)
         for index in range(1, axes.size(step.axes) + 1) if maker.varies() else ():
             maker.draft(index, checked=True)
+
+    def _trace_paths(self) -> None:
+        """Tell each step the longest path that waits for it, so the critical one goes first."""
+        firsts = [(first.task, first.demand) for first in self._firsts.values()]
+        own = at_least_cores(self.submission.site, firsts) if len(firsts) > 1 else [None]
+        for entry, estimate in reversed(list(zip(self.entries, own, strict=True))):
+            step = self.steps[entry.name]
+            path = step.after_seconds + (estimate.seconds if estimate else UNKNOWN_STEP_SECONDS)
+            for earlier in (self.steps[name] for name in entry.after):
+                earlier.after_seconds = max(earlier.after_seconds, path)
+
+    def samples(self, entry: Entry, most: int) -> tuple[list[Draft], int]:
+        """Some of a step's tasks, and how many it is known to have."""
+        step = self.steps[entry.name]
+        rows, maker = axes.size(step.axes), self._maker(entry, step)
+        taken = min(rows, most)
+        # Steps of a fixed size would meet only some of an inner axis's values.
+        numbers = random.Random(0).sample(range(1, rows + 1), taken)
+        drafts = [maker.draft(index) for index in sorted(numbers)]
+        for draft in drafts:
+            draft.task.after_seconds = step.after_seconds
+        return drafts, self._sizes[entry.name]
 
     def store(self) -> Workflow:
         """Steps of one task get it now. The others are `due`, and `expanding` makes theirs."""

@@ -5,7 +5,7 @@ from typing import Any, Literal
 from providers.batch.jobs import JobView
 from providers.runner.protocol import Record
 from scheduler.models import Job, Outcome
-from scheduler.models.attempts import Stop
+from scheduler.models.attempts import ENDING
 
 # A job with one of these fates has been cut short, and no exit record is worth waiting for.
 CUT_SHORT = {
@@ -85,7 +85,7 @@ def _is_decided(job: Job, view: JobView, name: str, stop: str) -> bool:
 
 def _ending(job: Job, view: JobView | None, record: Record, stop: str) -> dict[str, str]:
     """What to put over the runner's record, if there is one."""
-    if stop == Stop.CANCEL:
+    if stop in ENDING:
         return {"outcome": Outcome.CANCELLED, "code": Outcome.CANCELLED}
     untouched = view is not None or not job.sent_at  # without its folder, it may have run
     unharmed = job.pilot or (job.fate not in CUT_SHORT and (job.stop_at or (view and view.left)))

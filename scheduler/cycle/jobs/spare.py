@@ -6,11 +6,12 @@ from datetime import datetime, timedelta
 from django.db.models import Min
 
 from scheduler.actions.lanes import stored_demand
-from scheduler.actions.snapshot import read_held, read_person, read_site
+from scheduler.actions.queue import read_held
+from scheduler.actions.shares import Shares
+from scheduler.actions.snapshot import read_site
 from scheduler.models import Attempt, Downtime, Job, Lane, Phase, Resource, State, Task
 from scheduler.planning import site
-from scheduler.planning.placement import Share
-from scheduler.planning.planner import Held, plan
+from scheduler.planning.planner import plan
 
 
 def spare_jobs(resource: Resource, jobs: Sequence[Job], wanted: Collection[int]) -> set[int]:
@@ -60,13 +61,10 @@ def behind_idle_pilots(resource: Resource, jobs: Sequence[Job], now: datetime) -
         return set()
     attempts = list(Attempt.objects.active().filter(job__in=late, stop=""))
     rows = Lane.objects.filter(pk__in=[each.lane_id for each in attempts]).select_related("owner")
-    lanes = [_lane(row, attempts, now) for row in rows]
-    given_back = [
-        Held(resource.name, Share(**hold), person=0, count=-1)
-        for attempt in attempts
-        for hold in attempt.launch["holds"]
-    ]
-    made = plan(read_site(), lanes, [*read_held(), *given_back], now.timestamp())
+    shares, waiting = Shares(), {attempt.task_id for attempt in attempts}
+    lanes = [_lane(row, attempts, shares, now) for row in rows]
+    held = [each for each in read_held(shares, now) if each.task not in waiting]
+    made = plan(read_site(), lanes, held, now.timestamp())
     return {
         each.task
         for each in made.decisions
@@ -74,14 +72,14 @@ def behind_idle_pilots(resource: Resource, jobs: Sequence[Job], now: datetime) -
     }
 
 
-def _lane(row: Lane, attempts: Sequence[Attempt], now: datetime) -> site.Lane:
+def _lane(row: Lane, attempts: Sequence[Attempt], shares: Shares, now: datetime) -> site.Lane:
     """With the ids of its waiting jobs for tasks, and no shorter than the plan pass takes it."""
     running = Attempt.objects.filter(phase=Phase.RUNNING, lane_id=row.pk)
     longest = now - (running.aggregate(first=Min("started_at"))["first"] or now)
     return site.Lane(
         id=row.pk,
         demand=stored_demand(row),
-        person=read_person(row.owner),
+        person=shares.person(row.owner, row.demand["project"]),
         tasks=[each.job_id for each in attempts if each.job_id and each.lane_id == row.pk],
         waiting_since=now.timestamp(),
         usual_seconds=row.recent_seconds and max(row.recent_seconds, longest.total_seconds()),

@@ -1,0 +1,112 @@
+"""The site as it is now, for forecasts. Nothing is stored."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from django.db.models import Count
+from django.utils import timezone
+
+from scheduler.actions import lanes, queue
+from scheduler.actions.shares import Shares
+from scheduler.models import State, Task
+from scheduler.models.writing import reading
+from scheduler.planning.board import Board
+from scheduler.planning.forecast import EFFORT, Line, expected_end, forecast
+from scheduler.planning.site import Demand, Site, pilot_key
+
+Times = tuple[float | None, float | None]  # a start and an end, in seconds since 1970
+
+
+class Outlook:
+    def __init__(self, site: Site, shares: Shares) -> None:
+        self.site, self.shares, now = site, shares, timezone.now()
+        self.now = now.timestamp()
+        with reading():
+            heads, _ = queue.waiting_lanes()
+            self.lanes = queue.read_lanes(heads, site, shares, now)
+            self.held = queue.read_held(shares, now)
+            self.used = shares.used(now) if heads else []
+            sizes = queue.QUEUED.order_by().values_list("lane").annotate(size=Count("*"))
+            self.sizes: dict[int, int] = dict(sizes) if heads else {}
+
+    def board(self) -> Board:
+        """What runs in a pilot counts as running on the pilot's node."""
+        homes = {
+            pilot_key(pilot.name): resource.name
+            for resource in self.site.resources
+            for pilot in (resource.batch.pilots if resource.batch else ())
+        }
+        held = (
+            replace(h, resource=homes[h.resource]) if h.resource in homes else h for h in self.held
+        )
+        return Board(self.site, (), held, self.used, self.now)
+
+    def lines_for(self, tasks: Sequence[tuple[Task, Demand]]) -> dict[Line, list[Task]]:
+        """For tasks that are in no lane."""
+        found = {}
+        starts: dict[float, list[tuple[Task, Demand]]] = {}
+        for task, demand in tasks:
+            ready = (
+                task.ready_at.timestamp()
+                if task.ready_at
+                else task.created_at.timestamp() + (task.not_before or 0)
+            )
+            starts.setdefault(max(ready, self.now), []).append((task, demand))
+        for ready, own in starts.items():
+            for likeness, (alike, estimate) in lanes.sort(own, self.site).items():
+                lane = queue.lane_of(alike[0], likeness.demand, estimate, self.site, self.shares)
+                found[Line(lane, len(alike), len(alike), ready)] = alike
+        return found
+
+    def foresee(
+        self, new: Iterable[Line] = (), wanted: dict[int, int] | None = None, effort: int = EFFORT
+    ) -> dict[int, Line]:
+        """Fills in the new lines, and gives those of the queue by lane."""
+        wanted = wanted or {}
+        queued = {
+            lane.id: Line(lane, self.sizes[lane.id], wanted.get(lane.id, 0)) for lane in self.lanes
+        }
+        forecast(self.board(), [*queued.values(), *new], self.now, effort)
+        return queued
+
+    def times(self, tasks: Sequence[Task]) -> dict[int, Times]:
+        """Of stored tasks that have not ended, by id, as far as they can be told."""
+        found: dict[int, Times] = {}
+        board, ids = self.board(), {task.pk for task in tasks}
+        for held in (held for held in self.held if held.task in ids):
+            known = held.estimate or held.wall_time
+            found[held.task] = held.began, expected_end(board, held, self.now) if known else None
+        places = _places([task for task in tasks if task.lane_id in self.sizes and task.lane_id])
+        wanted: dict[int, int] = {}
+        for lane, position in places.values():
+            wanted[lane] = max(wanted.get(lane, 0), position + 1)
+        outside = [t for t in tasks if t.state == State.QUEUED and not t.lane_id and t.ready_at]
+        new = self.lines_for([(t, lanes.demand_of(t, t.spec, self.site)) for t in outside])
+        queued = self.foresee(new, wanted)
+        found |= {pk: queued[lane].times(n) for pk, (lane, n) in places.items() if lane in queued}
+        return found | {t.pk: line.times(n) for line, own in new.items() for n, t in enumerate(own)}
+
+    def from_now(self, moment: float | None) -> float | None:
+        return None if moment is None else round(max(moment - self.now, 0), 1)
+
+
+def _places(tasks: Sequence[Task]) -> dict[int, tuple[int, int]]:
+    """Each task's lane, and how many are before it there."""
+    found: dict[int, tuple[int, int]] = {}
+    for lane in {task.lane_id or 0 for task in tasks}:
+        own = {task.pk for task in tasks if task.lane_id == lane}
+        before = queue.QUEUED.filter(lane=lane, id__lt=min(own)).count()
+        among = queue.QUEUED.filter(lane=lane, id__range=(min(own), max(own)))
+        numbered = enumerate(among.values_list("id", flat=True), before)
+        found |= {pk: (lane, position) for position, pk in numbered if pk in own}
+    return found
+
+
+def meets(due: float | None, times: Times, now: float) -> bool | None:
+    """Whether a deadline should be met. None if that cannot be told."""
+    start, end = times
+    if due is None:
+        return None
+    if max(start or now, now) > due:
+        return False
+    return None if end is None else end <= due

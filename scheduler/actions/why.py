@@ -1,0 +1,49 @@
+"""Why a task waits: on each resource, under which limit and rule, and until when."""
+
+from typing import Any
+
+from scheduler.actions import estimates, lanes, queue
+from scheduler.actions.outlook import Outlook
+from scheduler.actions.shares import Shares
+from scheduler.actions.snapshot import read_site
+from scheduler.models import State, Task
+from scheduler.planning.waits import waits
+
+_TURN = ("waiting_for_licence", "core_cap", "reserved", "waiting_for_better")
+
+
+def why(task: Task) -> dict[str, Any]:
+    code, reason = task.why
+    answer: dict[str, Any] = {
+        "state": task.state,
+        "reason_code": code,
+        "reason": reason,
+        "resources": [],
+    }
+    if task.ended:
+        return answer | {"start": None, "finish": None}
+    outlook = Outlook(read_site(), Shares())
+    start, finish = map(outlook.from_now, outlook.times([task]).get(task.pk, (None, None)))
+    if task.state in (State.DEFINED, State.QUEUED):
+        answer["resources"] = _by_resource(task, outlook, code)
+    return answer | {"start": start, "finish": finish}
+
+
+def _by_resource(task: Task, outlook: Outlook, code: str) -> list[dict[str, Any]]:
+    site, board = outlook.site, outlook.board()
+    demand, load = lanes.demand_of(task, task.spec, site), board.timeline.load
+    (estimate,) = estimates.at_least_cores(site, [(task, demand)])
+    prospects = board.turn_of(queue.lane_of(task, demand, estimate, site, outlook.shares)).prospects
+    words = {name: f"it waits for {what}" for name, (_, what) in waits(prospects, load).items()}
+    room = f"it has room now{', but the task has to wait as said' if code in _TURN else ''}"
+    words |= {option.resource.name: room for option in prospects.options(load.free)}
+    terms = {fit.resource.name: fit.terms for fit in reversed(prospects.fits)}
+    return [
+        {
+            "resource": name,
+            "reason": reason,
+            "limit": terms[name].limit.label if name in terms else None,
+            "rule": rule.name if name in terms and (rule := terms[name].rule) else None,
+        }
+        for name, reason in (words | prospects.refused).items()
+    ]

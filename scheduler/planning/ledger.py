@@ -1,0 +1,101 @@
+"""Who holds and has used how much: fair shares, caps on cores, and licence seats."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+
+from scheduler.planning.load import Held
+from scheduler.planning.placement import cores_of
+from scheduler.planning.site import Person
+from scheduler.planning.terms import count
+from scheduler.planning.waits import Why
+
+HALF_LIFE_SECONDS = 7 * 86400.0
+
+
+def faded(core_seconds: float, age: float) -> float:
+    return float(core_seconds * 0.5 ** (max(age, 0) / HALF_LIFE_SECONDS))
+
+
+class Tally:
+    """An amount by person, by team and in all."""
+
+    def __init__(self) -> None:
+        self.people: dict[int, float] = defaultdict(float)
+        self.teams: dict[int, float] = defaultdict(float)
+        self.total = 0.0
+
+    def add(self, person: int, team: int, amount: float) -> None:
+        self.people[person] += amount
+        self.teams[team] += amount
+        self.total += amount
+
+
+class Ledger:
+    def __init__(self, seats: Mapping[str, int]) -> None:
+        self.seats = seats
+        self.taken: dict[str, int] = defaultdict(int)  # seats
+        self.handed = Tally()  # cores
+        self.running: dict[int, int] = defaultdict(int)  # those that do not only wait, by person
+        self.used = Tally()  # core-seconds, as they count at `_epoch`
+        self._epoch: float | None = None
+        self._members: dict[int, float] = {}  # the weights of those who wait, by team
+
+    def add(self, held: Held, times: int = 1) -> None:
+        cores = cores_of(held.shares) * held.count * times
+        self.handed.add(held.person, held.team, cores)
+        self.taken[held.package] += held.count * times
+        if held.ahead_seconds is None:
+            self.running[held.person] += cores
+
+    def charge(self, person: int, team: int, core_seconds: float, at: float) -> None:
+        """Only parts of the whole matter, so later use is raised where earlier use should fade."""
+        self._epoch = at if self._epoch is None else self._epoch
+        if at - self._epoch > 20 * HALF_LIFE_SECONDS:
+            left, self._epoch = faded(1, at - self._epoch), at
+            self.used.total *= left
+            for amounts in (self.used.people, self.used.teams):
+                amounts.update({key: amount * left for key, amount in amounts.items()})
+        self.used.add(person, team, core_seconds * 2 ** ((at - self._epoch) / HALF_LIFE_SECONDS))
+
+    def waiting(self, people: Iterable[Person]) -> None:
+        """A team's weight is shared out among those of it who wait."""
+        self._members = defaultdict(float)
+        for person in {each for each in people if each.team}:
+            self._members[person.team.id if person.team else 0] += person.weight
+
+    def standing(self, person: Person, capacity: float) -> tuple[float, float]:
+        """The parts that they hold of the cores and have had of all use, over their weight."""
+        held, used = self._weighed(self.handed, person), self._weighed(self.used, person)
+        return held / capacity, used / (self.used.total or 1)
+
+    def _weighed(self, tally: Tally, person: Person) -> float:
+        own, team = tally.people[person.id] / person.weight, person.team
+        if team is None:
+            return own
+        members = self._members.get(team.id, person.weight)
+        return (tally.teams[team.id] + own * members) / (2 * team.weight)
+
+    def allowance(self, person: Person) -> int | None:
+        """The cores that they may still be given. None: any number."""
+        return min((left for left, _ in self._caps(person)), default=None)
+
+    def _caps(self, person: Person) -> list[tuple[int, str]]:
+        team = person.team
+        if person.max_cores is None and team is None:
+            return []
+        held = (self.handed.people[person.id], *([self.handed.teams[team.id]] if team else []))
+        return [
+            (cap - int(cores), f"{whose} holds {cores:.0f} of the {count(cap, 'core')} allowed")
+            for (whose, cap), cores in zip(person.caps, held, strict=True)
+            if cap
+        ]
+
+    def bar(self, package: str, person: Person, cores: int) -> Why | None:
+        """What keeps a task from being handed over, wherever there is room."""
+        if (seats := self.seats.get(package)) is not None and self.taken[package] >= seats:
+            why = f"{count(seats, 'seat')} in all, and none is free" if seats else "no seats"
+            return "waiting_for_licence", f"Waiting for a licence seat: {package} has {why}."
+        for left, words in self._caps(person):
+            if left < cores:
+                return "core_cap", f"Waiting for other tasks to end: {words} at one time."
+        return None

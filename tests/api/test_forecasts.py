@@ -1,0 +1,118 @@
+"""Quotes with times and costs, deadlines, preemption, seats, and why a task waits."""
+
+import pytest
+from django.contrib.auth.models import Permission
+from pytest import approx  # noqa: PT013
+
+from scheduler.actions import catalog
+from scheduler.models import Event, Lane, Resource, Task, Workflow
+from tests.conftest import bench_catalog, sh
+
+pytestmark = pytest.mark.usefixtures("bench")
+
+
+@pytest.fixture(autouse=True)
+def _timed(bench):
+    """A task takes as many seconds as its code has characters, times ten."""
+    rule = {"name": "timed", "package": "sh", "seconds": "params.code | length * 10"}
+    catalog.apply({"launch_rules": [rule], "pack_limits": [{"package": "sh", "max_cores": 4}]})
+    Resource.objects.update(price=36)
+
+
+def submit(api, *args, **fields):
+    answer = api.post("/api/v1/tasks/", sh(*args, **fields))
+    assert answer.status_code == 201, answer.json()
+    return answer.json()
+
+
+def test_a_quote_and_why_count_what_runs_and_what_waits(api, cycle):
+    cycle.finish(submit(api, "sleep 1000", cores=4), "running")
+    waiting = [submit(api, cores=4) for _ in range(2)]
+    cycle.run()
+    why = api.get(f"/api/v1/tasks/{waiting[1]['id']}/why/").json()
+    assert (why["start"], why["finish"]) == approx((140, 180), abs=15)
+    assert why["resources"] == [
+        {
+            "resource": "bench",
+            "reason": "it waits for 4 free cores on bench",
+            "limit": "the pack limit for sh (4 cores, 1 node)",
+            "rule": "timed",
+        }
+    ]
+    (option,) = api.post("/api/v1/quotes/", sh("sleep 2000", cores=4)).json()["options"]
+    assert (option["start"], option["finish"]) == approx((180, 280), abs=15)
+    assert (option["seconds"], option["core_hours"], option["cost"]) == approx((100, 1 / 9, 4))
+
+
+def test_a_workflow_is_quoted_with_nothing_stored(api):
+    scan = sh(name="scan", after=["prepare"], sweep={"over": {"code": ["1234"] * 800}})
+    steps = [sh(name="prepare"), scan, sh("12", name="merge", after=["scan"])]
+    answer = api.post("/api/v1/quotes/", {"tasks": steps}).json()
+    assert (answer["tasks"], answer["start"], answer["finish"]) == (802, 0, approx(8060, rel=0.01))
+    assert answer["cost"] == approx(320.6) == answer["resources"][0]["cost"]
+    assert [(s["name"], s["start"]) for s in answer["steps"][:2]] == [("prepare", 0), ("scan", 40)]
+    assert not (Task.objects.exists() or Workflow.objects.exists() or Lane.objects.exists())
+
+
+def test_the_critical_path_starts_first(api, cycle):
+    steps = [sh("true", name=name, cores=4) for name in ("side", "first")]
+    api.post("/api/v1/workflows/", {"tasks": [*steps, sh(name="second", after=["first"])]})
+    cycle.run("plan")
+    assert Task.objects.get(state="scheduled").name == "first"
+
+
+def test_the_answer_says_whether_a_deadline_can_be_met_and_a_risk_raises_one_event(api, cycle):
+    cycle.finish(submit(api, "sleep 1000", cores=4), "running")
+    late, fine = submit(api, deadline=90), submit(api, deadline=900, not_before=300)
+    assert (late["meets_deadline"], fine["meets_deadline"]) == (False, True)
+    assert (fine["start"], fine["finish"]) == approx((300, 340), abs=5)
+    whole = api.post("/api/v1/workflows/", {"tasks": [sh(deadline=5000)]}).json()
+    assert whole["meets_deadline"] is True
+    cycle.run("warn")
+    cycle.run("warn")
+    events = [e for e in api.get("/api/v1/events/").json()["results"] if e["kind"] == "deadline"]
+    assert [(e["task"], e["state"]) for e in events] == [(late["id"], "at_risk")]
+    assert api.get(f"/api/v1/tasks/{late['id']}/").json()["meets_deadline"] is False
+    Task.objects.filter(pk=late["id"]).update(deadline=0)
+    cycle.run("warn")
+    assert Event.objects.latest("id").state == "missed"
+
+
+def test_an_urgent_task_preempts_and_the_victim_runs_again_at_no_cost(api, user, cycle):
+    user.user_permissions.add(Permission.objects.get(codename="submit_urgent"))
+    kept = cycle.finish(submit(api, "sleep 1000", cores=2), "running")
+    victim = cycle.finish(submit(api, "sleep 1000", cores=2, preemptible=True), "running")
+    urgent = submit(api, cores=2, priority="urgent", deadline=60)
+    assert urgent["meets_deadline"] and cycle.finish(urgent).state == "completed"
+    victim = cycle.finish(victim, "running")
+    first = victim.attempts.first()
+    assert (victim.attempt_count, victim.failures, first.outcome) == (2, 0, "preempted")
+    assert "urgent task" in first.reason and kept.attempts.get().phase == "running"
+
+
+def test_the_fourth_run_of_three_seats_waits_and_says_why(api, lab, cycle):
+    other = {"name": "other", "nodes": [{"name": "m", "cores": 2}], "trusted_groups": [lab.name]}
+    (package,) = bench_catalog()["packages"]
+    installation = {"package": "sh", "resource": "other", "program": "/bin/sh"}
+    catalog.apply(
+        {
+            "resources": [other],
+            "packages": [package | {"seats": 3}],
+            "installations": [installation],
+        }
+    )
+    tasks = [submit(api, "sleep 1000", resource=name) for name in ("bench", "other") * 2]
+    cycle.until(lambda: Task.objects.filter(state="running").count() == 3)
+    last = Task.objects.get(state="queued")
+    assert last.why == (
+        "waiting_for_licence",
+        "Waiting for a licence seat: sh has 3 seats in all, and none is free.",
+    )
+    api.post(f"/api/v1/tasks/{tasks[0]['id']}/cancel/")
+    assert cycle.finish(last, "running").state == "running"
+
+
+def test_a_task_wider_than_its_groups_cap_is_refused(api):
+    catalog.apply({"fair_shares": [{"group": "lab", "max_cores": 2}]})
+    answer = api.post("/api/v1/tasks/", sh(cores=3))
+    assert answer.status_code == 400 and "the group lab may hold only 2" in answer.text
