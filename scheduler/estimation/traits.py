@@ -13,6 +13,7 @@ from scheduler.estimation.runs import Traits
 MOST_TRAITS = 64
 LONGEST_TEXT = 60
 MOST_WORDS = 200  # of a list or a line, that are searched for a number
+MOST_SETTINGS = 8
 LARGEST = 1e30
 NUMBER = re.compile(r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:e[+-]?[0-9]{1,3})?")
 
@@ -50,7 +51,7 @@ def _of_text(text: str) -> Parts:
     if not words:
         return ()
     number = _number(words[0])
-    return (("", _short(words[0]) if number is None else number),)
+    return (("", _short(words[0]) if number is None else number), *_settings(words))
 
 
 _of_short_text = lru_cache(maxsize=4096)(_of_text)
@@ -58,8 +59,15 @@ _of_short_text = lru_cache(maxsize=4096)(_of_text)
 
 def _of_words(words: list[str]) -> Parts:
     numbers = [each for each in map(_number, words[:MOST_WORDS]) if each is not None]
-    length = (" length", float(len(words)))
-    return (length, (" number", numbers[0])) if len(numbers) == 1 else (length,)
+    alone = [(" number", numbers[0])] if len(numbers) == 1 else []
+    return ((" length", float(len(words))), *alone, *_settings(words))
+
+
+def _settings(words: list[str]) -> Parts:
+    """The numbers in words such as steps=1000."""
+    pairs = (word.partition("=") for word in words[:MOST_WORDS] if "=" in word)
+    numbers = ((f" {_short(name)}=", _number(value)) for name, _, value in pairs)
+    return tuple((name, number) for name, number in numbers if number is not None)[:MOST_SETTINGS]
 
 
 def _number(word: str) -> float | None:

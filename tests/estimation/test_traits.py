@@ -13,6 +13,7 @@ from scheduler.estimation.traits import MOST_TRAITS, traits_of
         ("nan", {"x": "nan"}),
         ("sleep  5", {"x": "sleep 5", "x length": 2.0, "x number": 5.0}),
         (["sleep", 5], {"x": "sleep 5", "x length": 2.0, "x number": 5.0}),
+        ("Steps=50", {"x": "steps=50", "x steps=": 50.0}),
         ([1, 2], {"x": "1 2", "x length": 2.0}),
         ({"B": 1}, {"x": '{"b": 1}'}),
         (None, {}),
