@@ -28,7 +28,7 @@ class Inputs:
         self._cleaned: dict[str, File] = {}
         self._placeholders: dict[str, set[str]] = {}
         self._hosts: set[str] = set()
-        self._sizings: dict[tuple[Any, ...], tuple[dict[str, int], dict[str, float]]] = {}
+        self._sizings: dict[tuple[Any, ...], tuple[dict[str, int], dict[str, float | str]]] = {}
 
     def resolve(
         self,

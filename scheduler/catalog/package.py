@@ -129,9 +129,23 @@ class BadInputs(Part):
 
 
 class Feature(Part):
-    input: str
+    input: str | Annotated[list[str], Field(min_length=1)]
     pattern: Pattern
+    type: Literal["number", "text"] = "number"
     count: bool = False
+    combine: Literal["first", "sum", "all"] = "first"
+
+    @property
+    def slots(self) -> list[str]:
+        return [self.input] if isinstance(self.input, str) else self.input
+
+    @model_validator(mode="after")
+    def _fits_its_type(self) -> Self:
+        if self.count and (self.type, self.combine) != ("number", "first"):
+            raise ValueError("`count` goes with neither `type: text` nor `combine`")
+        if self.combine != "first" and (self.combine == "all") != (self.type == "text"):
+            raise ValueError("`combine` is `sum` for a number, and `all` for text")
+        return self
 
 
 class Result(Part):
@@ -234,8 +248,9 @@ class Package(Commands):
         if self.default_method and self.default_method not in self.methods:
             raise ValueError(f"`default_method` {self.default_method!r} is not in `methods`")
         for name, feature in self.features.items():
-            if feature.input not in self.inputs:
-                raise ValueError(f"The feature {name!r} reads {feature.input!r}, which is no input")
+            for slot in feature.slots:
+                if slot not in self.inputs:
+                    raise ValueError(f"The feature {name!r} reads {slot!r}, which is no input")
         self._check_templates()
         return self
 

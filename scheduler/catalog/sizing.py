@@ -3,21 +3,24 @@
 import math
 from collections.abc import Mapping
 from contextlib import suppress
+from itertools import islice
 from typing import Any
 
 import regex
 
 from scheduler.catalog import patterns, templates
-from scheduler.catalog.package import Package, Size, Slot
+from scheduler.catalog.package import Feature, Package, Size, Slot
 from scheduler.problems import refuse
 
 READ_BYTES = 16 << 20  # how much of an input is searched
 MOST = 10**9
+MOST_MATCHES = 1000  # that a feature combines
+LONGEST_TEXT = 60
 
 
 def slots_to_read(package: Package) -> set[str]:
     sized = {name for name, slot in package.inputs.items() if slot.sizes}
-    return sized | {feature.input for feature in package.features.values()}
+    return sized | {slot for feature in package.features.values() for slot in feature.slots}
 
 
 def requested(package: Package, contents: Mapping[str, bytes]) -> dict[str, int]:
@@ -36,9 +39,8 @@ def requested(package: Package, contents: Mapping[str, bytes]) -> dict[str, int]
 
 def _asked(size: Size, match: "regex.Match[bytes]") -> int | None:
     """What one line needs. Its several numbers multiply for cores (a grid), and add for memory."""
-    groups = match.capturesdict()
-    numbers = [patterns.text(each) for each in groups.get("value", [])] or [patterns.value(match)]
-    units = [patterns.text(each).lower() for each in groups.get("unit", [])]
+    numbers = _numbers(match)
+    units = [patterns.text(each).lower() for each in match.capturesdict().get("unit", [])]
     try:
         amounts = [
             # A number with no unit of its own takes the next one on the line.
@@ -52,21 +54,39 @@ def _asked(size: Size, match: "regex.Match[bytes]") -> int | None:
     return min(needed, MOST) if amount > 0 else None
 
 
-def features(package: Package, contents: Mapping[str, bytes]) -> dict[str, float]:
+def features(package: Package, contents: Mapping[str, bytes]) -> dict[str, float | str]:
     """The features that could be read."""
-    found: dict[str, float] = {}
+    found = {}
     for name, feature in package.features.items():
-        matches = patterns.compiled(feature.pattern).finditer(
-            contents.get(feature.input, b""), timeout=patterns.TIMEOUT_SECONDS
-        )
-        if feature.count:
-            if count := sum(1 for _ in matches):
-                found[name] = count
-        elif match := next(matches, None):
-            with suppress(ValueError):
-                if math.isfinite(value := float(patterns.value(match))):
-                    found[name] = value
+        for slot in feature.slots:
+            if (value := _feature(feature, contents.get(slot, b""))) is not None:
+                found[name] = value
+                break
     return found
+
+
+def _feature(feature: Feature, content: bytes) -> float | str | None:
+    every = patterns.compiled(feature.pattern).finditer(content, timeout=patterns.TIMEOUT_SECONDS)
+    if feature.count:
+        return sum(1 for _ in every) or None
+    matches = list(islice(every, 1 if feature.combine == "first" else MOST_MATCHES))
+    if feature.type == "text":
+        texts = {patterns.value(match).lower() for match in matches}
+        return feature_text(" ".join(sorted(texts))) or None
+    with suppress(ValueError):
+        total = sum(math.prod(map(float, _numbers(match))) for match in matches)
+        if matches and math.isfinite(total):
+            return total
+    return None
+
+
+def _numbers(match: "regex.Match[bytes]") -> list[str]:
+    captured = match.capturesdict().get("value", [])
+    return [patterns.text(each) for each in captured] or [patterns.value(match)]
+
+
+def feature_text(text: str) -> str:
+    return " ".join(text.lower().split())[:LONGEST_TEXT]
 
 
 def check_inputs(package: Package, values: templates.Values) -> None:

@@ -47,6 +47,25 @@ packages:
       - {command: ["{{ program }}", job, "{{ params.build }}", "{{ cores }}"], launcher: false}
     parallel: mpi
     env: {SCR: ., USERSCR: .}
+    features:
+      atoms:
+        input: input
+        count: true
+        pattern: '^[ \t]*[A-Za-z]\w*[ \t]+\d+\.?\d*(?:[ \t]+[-+]?\.?\d\S*){3}'
+      basis:
+        input: input
+        type: text
+        combine: all
+        pattern: '(?i)\b(?:GBASIS|NGAUSS|N[DPF]FUNC)=[\w-]+(?<!!.*)'
+      theory:
+        input: input
+        type: text
+        combine: all
+        pattern: '(?i)\b(?:SCFTYP|DFTTYP|CCTYP|CITYP|MPLEVL) *= *([\w()-]+)(?<!!.*)'
+      kind:
+        input: input
+        type: text
+        pattern: '(?i)\bRUNTYP *= *(\w+)(?<!!.*)'
     results:
       energy:
         pattern: '^ *(?:FINAL \S+ ENERGY IS|E\(MP2\) *=|COUPLED-CLUSTER ENERGY E\(.*\) *=) *(-?\d+\.\d+)'

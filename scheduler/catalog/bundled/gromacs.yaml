@@ -105,6 +105,21 @@ packages:
     checkpoint: {files: [md.cpt], along: ["md.*"], args: [-cpi, md.cpt]}
     parallel: threads
     env: {GMX_MAXBACKUP: -1}
+    features:
+      atoms:
+        input: &any [run, topology, structure]
+        pattern: '\A.*\n[ \t]*(\d+)[ \t\r]*\n'
+      steps:
+        input: *any
+        pattern: 'nsteps(?<=^[ \t]*nsteps)[ \t]*=[ \t]*(\d+)'
+      integrator:
+        input: *any
+        type: text
+        pattern: 'integrator(?<=^[ \t]*integrator)[ \t]*=[ \t]*([\w-]+)'
+      coulomb:
+        input: *any
+        type: text
+        pattern: 'coulombtype(?<=^[ \t]*coulombtype)[ \t]*=[ \t]*([\w-]+)'
     # The log has names above values, in cells of 15 characters. Group 1 calls itself to pass as
     # many cells in the line of values as it did in the line of names.
     results:

@@ -48,6 +48,30 @@ packages:
     parallel: mpi
     env:
       LAMMPS_POTENTIALS: "{{ program | prefix }}/share/lammps/potentials"
+    features:
+      steps:
+        input: input
+        combine: sum
+        pattern: '^[ \t]*run[ \t]+(\d+)\b'
+      box:
+        input: input
+        pattern: '^[ \t]*region[ \t]+\S+[ \t]+block(?:[ \t]+0(?:\.0*)?[ \t]+(?P<value>[\d.]+)(?!\S)){3}'
+      copies:
+        input: input
+        pattern: '^[ \t]*replicate(?:[ \t]+(?P<value>\d+)\b){3}'
+      pair_style:
+        input: input
+        type: text
+        combine: all
+        pattern: '^[ \t]*pair_style[ \t]+([^\s#]+)'
+      kspace_style:
+        input: input
+        type: text
+        pattern: '^[ \t]*kspace_style[ \t]+([^\s#]+)'
+      minimisations:
+        input: input
+        count: true
+        pattern: '^[ \t]*minimize\b'
     # Each pattern matches at the end of every run, so a column that the last run lacks gives
     # no value rather than an earlier run's. Its second branch reads `thermo_style multi`.
     results:

@@ -34,6 +34,19 @@ packages:
         input: input
         pattern: '^[ \t]*[A-Za-z]{1,2}(?:\(.*\))?(?:[ \t,]+[-+]?\.?\d\S*){3}'
         count: true
+      heavy_atoms:
+        input: input
+        count: true
+        pattern: '^[ \t]*(?![Hh][ \t])[A-Za-z]{1,2}(?:[ \t]+[-+]?\.?\d\S*){3}'
+      theory:
+        input: input
+        type: text
+        pattern: '(?i)\A(?:\*.*\n)*.*?\b(PM[367][\w-]*|AM1|RM1|MNDOD?|INDO)\b'
+      kind:
+        input: input
+        type: text
+        combine: all
+        pattern: '(?i)\b(1SCF|FORCE(?:TS)?|THERMO|TS|SADDLE|IRC|DRC|POLAR|MOZYME|PRECISE|UHF|EPS)\b'
     max_cores: 2 * atoms
     results:
       heat_of_formation: {file: "*.out", pattern: 'HEAT OF FORMATION = *(\S+) KCAL', unit: kcal/mol}

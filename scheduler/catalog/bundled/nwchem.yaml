@@ -51,6 +51,29 @@ packages:
         input: input
         pattern: '(?i)^[ \t]*(?:zmat|load|system|symmetry[ \t]+(?!(?:group[ \t]+)?c1\b))'
         count: true
+      heavy_atoms:
+        input: input
+        count: true
+        pattern: '^[ \t]*(?![Hh][ \t])[A-Za-z]{1,2}(?:[ \t]+[-+]?\.?\d\S*){3}'
+      basis:
+        input: input
+        type: text
+        combine: all
+        pattern: '(?i)\blibrary(?<!#.*)[ \t]+"?([^\s";]+)'
+      theory:
+        input: input
+        type: text
+        combine: all
+        pattern: '(?i)(?:^|;)[ \t]*task[ \t]+([\w()+]+)'
+      functional:
+        input: input
+        type: text
+        pattern: '(?i)(?:^|;)[ \t]*xc[ \t]+([^\n;#]+)'
+      kind:
+        input: input
+        type: text
+        combine: all
+        pattern: '(?i)(?:^|;)[ \t]*task[ \t]+[\w()+]+[ \t]+(?!energy|ignore)(\w+)'
     max_cores: 2 * atoms if unlisted_atoms is undefined
     results:
       energy:

@@ -58,6 +58,31 @@ packages:
         pattern: '^[ \t]*[A-Za-z]{1,2}(?::|\(\d+\))?(?:[ \t]+[-+]?\.?\d\S*){3}'
         count: true
       unlisted_atoms: {input: input, pattern: '(?i)\*[ \t]*(?:\w+file|gzmt)', count: true}
+      heavy_atoms:
+        input: input
+        count: true
+        pattern: '^[ \t]*(?![Hh][ \t])[A-Za-z]{1,2}(?:[ \t]+[-+]?\.?\d\S*){3}'
+      basis:
+        input: input
+        type: text
+        pattern: |-
+          (?ix) (?<![^\s!]) ((?:ma-|aug-|dkh-|zora-)?(?:def2?-|cc-p|pc(?:seg)?-|[36]-\d|sto-)[^\s/\#]+)
+          (?![^\s\#]) (?<=^[ \t]*![^\#\n]*)
+      theory:
+        input: input
+        type: text
+        combine: all
+        pattern: |-
+          (?ix) (?<![^\s!]) ((?:dlpno-|ri-)? (?:[ru]?hf|mp2|ccsd|casscf|nevpt2|xtb|(?:cam-)?b3lyp|blyp|bp86
+            |b2plyp|w?b97|pbe|tpss|m06|r2scan|pw6b95)[^\s\#]*) (?<=^[ \t]*![^\#\n]*)
+      kind:
+        input: input
+        type: text
+        combine: all
+        pattern: '(?i)\b((?:tight|loose)?opt(?:ts)?|(?:num)?freq|engrad|neb|irc|md|nmr)\b(?<=^[ \t]*![^#\n]*)'
+      roots:
+        input: input
+        pattern: '(?i)\bnroots(?<!#.*)[\s=]+(\d+)'
     max_cores: 2 * atoms if unlisted_atoms is undefined
     results:
       energy: {pattern: '^ *FINAL SINGLE POINT ENERGY +(\S+)', unit: Eh}

@@ -63,6 +63,30 @@ packages:
     env: {PSI_SCRATCH: ., PYTHONUNBUFFERED: 1}
     features:
       atoms: {input: input, pattern: '^[ \t]*[A-Za-z]{1,2}(?:[ \t]+[-+]?\.?\d\S*){3}', count: true}
+      heavy_atoms:
+        input: input
+        count: true
+        pattern: '^[ \t]*(?![Hh][ \t])[A-Za-z]{1,2}(?:[ \t]+[-+]?\.?\d\S*){3}'
+      basis:
+        input: input
+        type: text
+        combine: all
+        pattern: |-
+          (?ix) \b(?:energy|optimize|opt|gradient|frequency|frequencies|freq|hessian) \( (?<!\#.*)
+                 [ ]* ["'] [^"'/\n]+ / ([^"'\n]+)
+            | \bbasis (?<!\#.*) (?:[ \t=]+|["'][ ]*:[ ]*) ["']? (\w[^\s"'{}]*)
+      theory:
+        input: input
+        type: text
+        combine: all
+        pattern: |-
+          (?ix) \b(?:energy|optimize|opt|gradient|frequency|frequencies|freq|hessian) \( (?<!\#.*)
+          [ ]* ["'] ([^"'/\n]+)
+      kind:
+        input: input
+        type: text
+        combine: all
+        pattern: '(?i)\b(energy|optimize|opt|gradient|frequency|frequencies|freq|hessian)\((?<!#.*)'
     results:
       energy: {pattern: '^Final energy of the input: (\S+)', unit: Eh}
     fails_on:

@@ -79,6 +79,10 @@ packages:
     env: {OMP_STACKSIZE: 512M}
     features:
       atoms: {input: geometry, pattern: '\A\s*(\d+)[ \t]*\n.*\n[ \t]*\w+(?:[ \t]+[-+.\d]\S*){3}'}
+      heavy_atoms:
+        input: geometry
+        count: true
+        pattern: '^[ \t]*(?![Hh][ \t])[A-Za-z]{1,2}(?:[ \t]+[-+]?\.?\d\S*){3}'
     max_cores: 2 * atoms
     results:
       energy: {pattern: '^Final energy: (\S+) eV', unit: eV, required: true}

@@ -72,6 +72,10 @@ packages:
         input: geometry
         pattern: '(?:\A\s*\d+[ \t]*\n.*\n|\G(?!\A))[ \t]*\w+(?:[ \t]+[-+.\d]\S*){3}.*\n?'
         count: true
+      heavy_atoms:
+        input: geometry
+        count: true
+        pattern: '^[ \t]*(?![Hh][ \t])[A-Za-z]{1,2}(?:[ \t]+[-+]?\.?\d\S*){3}'
     bad_inputs:
       # xtb would drop the last atoms without a word.
       - when: listed_atoms > atoms
