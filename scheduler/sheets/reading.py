@@ -51,11 +51,17 @@ class Names:
 
 
 def read_table(
-    content: bytes, schemas: Schemas, sheet: str = "", most_rows: int = 1_000_000
+    content: bytes,
+    schemas: Schemas,
+    sheet: str = "",
+    most_rows: int = 1_000_000,
+    others: Mapping[str, Any] | None = None,
 ) -> Table:
+    """`others` is the schema of any column that `schemas` lacks. Without it, those are refused."""
     names, enough = Names(schemas), most_rows + HEAD_ROWS + 1
     if content.startswith(grids.WORKBOOK_MARKS):
-        separator, rows = "", _chosen(grids.workbook_rows(content, sheet, enough), names)
+        sheets = grids.workbook_rows(content, sheet, enough)
+        separator, rows = "", _chosen(sheets, names, others is not None)
     else:
         candidates, text = grids.separators(grids.decoded(content))
         separator = _separator(text[:HEAD_CHARACTERS], candidates, names)
@@ -63,6 +69,10 @@ def read_table(
     if not rows:
         raise refuse("", "The table is empty. It needs a header, and a row for each task.")
     header = names.header(rows)
+    if others is not None and names.fit(header)[0]:
+        more = [shown(cell) for cell in header[1][:MOST_COLUMNS] if not names.meant(cell)]
+        schemas = {**schemas, **dict.fromkeys(filter(None, more), others)}
+        names = Names(schemas)
     places = _places(header, names, schemas)
     start = rows.index(header)
     body = rows[start + 1 :]
@@ -93,10 +103,12 @@ def _separator(head: str, candidates: str, names: Names) -> str:
     return max(candidates, key=fit)
 
 
-def _chosen(sheets: dict[str, list[Row]], names: Names) -> list[Row]:
+def _chosen(sheets: dict[str, list[Row]], names: Names, any_columns: bool) -> list[Row]:
     if len(sheets) < 2:
         return next(iter(sheets.values()), [])
     fits = {name: names.fit(names.header(rows)) for name, rows in sheets.items()}
+    if any_columns:
+        return sheets[max(fits, key=lambda name: fits[name][0])]
     fitting = [name for name, (known, filled) in fits.items() if known == filled]
     if len(fitting) != 1:
         cause = "More than one sheet has" if fitting else "No sheet has"
