@@ -16,6 +16,7 @@ SECTIONS: dict[str, type[entries.Entry]] = {
     "installations": entries.InstallationEntry,
     "pack_limits": entries.PackLimitEntry,
     "launch_rules": entries.LaunchRuleEntry,
+    "fair_shares": entries.FairShareEntry,
 }
 
 

@@ -11,20 +11,33 @@ from rest_framework import serializers
 
 from scheduler.catalog.package import Package as Spec
 from scheduler.catalog.templates import as_text
-from scheduler.models import Downtime, Installation, LaunchRule, Node, Package, PackLimit, Resource
+from scheduler.models import (
+    Downtime,
+    FairShare,
+    Installation,
+    LaunchRule,
+    Node,
+    Package,
+    PackLimit,
+    Resource,
+    User,
+)
 from scheduler.planning.limits import software_tags
 from scheduler.problems import Problem, Refused, parse, refuse, unknown, within
 
 
 class Named(serializers.SlugRelatedField[Any]):
-    def __init__(self, **options: Any) -> None:
-        super().__init__(**{**options, "slug_field": "name"})
+    """Users and groups can differ in letter case alone, so the exact spelling goes first."""
+
+    def __init__(self, by: str = "name", **options: Any) -> None:
+        super().__init__(**{**options, "slug_field": by})
 
     def to_internal_value(self, data: Any) -> Any:
         rows: Any = self.get_queryset()
-        if found := rows.filter(name__iexact=str(data)).first():
-            return found
-        known = rows.values_list("name", flat=True)
+        by = str(self.slug_field)
+        if alike := list(rows.filter(**{f"{by}__iexact": str(data)})):
+            return next((row for row in alike if getattr(row, by) == str(data)), alike[0])
+        known = rows.values_list(by, flat=True)
         raise serializers.ValidationError(unknown(str(self.field_name), str(data), known))
 
 
@@ -60,6 +73,7 @@ class Entry(serializers.ModelSerializer[Any]):
     key: ClassVar[tuple[str, ...]] = ("name",)
     secret: ClassVar[tuple[str, ...]] = ()  # fields that only admins may read
     kept: ClassVar[tuple[str, ...]] = ()  # fields that a replacement leaves, unless it gives them
+    of_the_site: ClassVar[tuple[str, ...]] = ()  # fields that are no edit of a bundled entry
 
     def get_validators(self) -> list[Any]:
         return []
@@ -71,6 +85,10 @@ class Entry(serializers.ModelSerializer[Any]):
     def rows(cls) -> models.QuerySet[Any]:
         model: Any = cls.Meta.model
         return cast(models.QuerySet[Any], model.objects.all())
+
+    @classmethod
+    def visible_to(cls, user: User) -> models.QuerySet[Any]:
+        return cls.rows()
 
     @classmethod
     def values(cls, data: Any, partial: bool = False) -> dict[str, Any]:
@@ -142,14 +160,17 @@ def _as_refusal() -> Iterator[None]:
 
 
 class PackageEntry(Entry):
-    """A package's definition stands beside its name."""
+    """A package's definition stands beside its name and its seats."""
+
+    of_the_site = ("seats",)
 
     class Meta:
         model = Package
-        fields = ["id", "name"]
+        fields = ["id", "name", "seats"]
 
     def to_representation(self, instance: Package) -> dict[str, Any]:
-        return {"id": instance.pk, "name": instance.name, **instance.definition}
+        own = {"id": instance.pk, "name": instance.name, "seats": instance.seats}
+        return {**own, **instance.definition}
 
     @classmethod
     def values(cls, data: Any, partial: bool = False) -> dict[str, Any]:
@@ -169,7 +190,8 @@ class PackageEntry(Entry):
 
     @classmethod
     def export(cls, row: Any) -> dict[str, Any]:
-        return {"name": row.name, **row.definition}
+        seats = {} if row.seats is None else {"seats": row.seats}
+        return {"name": row.name, **seats, **row.definition}
 
 
 class NodeEntry(Entry):
@@ -193,7 +215,8 @@ class ResourceEntry(Entry):
         model = Resource
         fields = [
             *("id", "name", "provider", "description", "enabled", "ssh", "workdir", "settings"),
-            *("host", "groups", "trusted_groups", "nodes", "protections", "missing_protections"),
+            *("host", "groups", "trusted_groups", "price", "nodes"),
+            *("protections", "missing_protections"),
             *("memory_mb", "queues", "default_queue", "inspected_at", "problem", "checked"),
         ]
 
@@ -286,3 +309,29 @@ class LaunchRuleEntry(Entry):
     class Meta:
         model = LaunchRule
         fields = "__all__"
+
+
+class FairShareEntry(Entry):
+    key = ("user", "group")
+    user = Named("username", queryset=User.objects.all(), required=False, allow_null=True)
+
+    class Meta:
+        model = FairShare
+        fields = ["id", "user", "group", "weight", "max_cores"]
+
+    @classmethod
+    def visible_to(cls, user: User) -> models.QuerySet[Any]:
+        if user.is_superuser:
+            return cls.rows()
+        default = models.Q(user=None, group=None)
+        return cls.rows().filter(
+            default | models.Q(user=user) | models.Q(group__in=user.groups.all())
+        )
+
+    @classmethod
+    def find(cls, values: Mapping[str, Any]) -> Any:
+        return super().find(dict.fromkeys(cls.key) | dict(values))
+
+    @classmethod
+    def export(cls, row: Any) -> dict[str, Any]:
+        return super().export(row) | {"weight": row.weight}

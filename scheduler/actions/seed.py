@@ -4,8 +4,10 @@ import os
 from concurrent.futures import ThreadPoolExecutor
 
 from django.conf import settings
+from django.db.models import Model
 
 from scheduler.actions.catalog import SECTIONS, label
+from scheduler.actions.entries import Entry
 from scheduler.actions.inspect import inspect_new
 from scheduler.catalog import detection, documents
 from scheduler.models import Installation, Package, Pass, Resource, Seed
@@ -29,12 +31,17 @@ def seed_catalog() -> None:
                         continue
                     values = kind.values(data)
                     row = kind.find(values)
-                    untouched = row and seeds.get(key, "").endswith(digest_of(kind.export(row)))
+                    untouched = row and seeds.get(key, "").endswith(_digest(kind, row))
                     if untouched or not (row or key in seeds):
-                        written = digest_of(kind.export(kind.write(values, row)))
+                        values |= {name: getattr(row, name) for name in kind.of_the_site if row}
+                        written = _digest(kind, kind.write(values, row))
                         Seed(key, shipped + written).save()
                     elif key not in seeds:
                         Seed(key, shipped).save()
+
+
+def _digest(kind: type[Entry], row: Model) -> str:
+    return digest_of({k: v for k, v in kind.export(row).items() if k not in kind.of_the_site})
 
 
 def register_local() -> None:

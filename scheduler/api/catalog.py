@@ -25,7 +25,7 @@ class Entries(GenericViewSet[Any]):
     lookup_value_regex = "[A-Za-z0-9][^/\\x00]*"
 
     def get_queryset(self) -> QuerySet[Any]:
-        return self.kind.rows().prefetch_related(*self.related)
+        return self.kind.visible_to(caller(self.request)).prefetch_related(*self.related)
 
     def get_object(self) -> Any:
         key, rows = self.kwargs["pk"], self.get_queryset()

@@ -13,6 +13,7 @@ _RELATED = {
     "downtimes": ("resource",),
     "installations": ("package", "resource"),
     "launch_rules": ("resource",),
+    "fair_shares": ("user", "group"),
 }
 
 router = SimpleRouter()

@@ -23,6 +23,12 @@ pytestmark = pytest.mark.usefixtures("bench")
         ("resources", {"name": "x", "settings": {"confined": 0}}, "Did you mean 'confine'?"),
         ("resources", {"name": "x", "nodes": [{"name": "n"}]}, "resources[x].nodes.0.cores"),
         ("resources", {"name": "x", "groups": ["labs"]}, "Did you mean 'lab'?"),
+        ("packages", {"name": "x", "command": ["x"], "seats": -1}, "packages[x].seats"),
+        ("resources", {"name": "x", "price": -1}, "resources[x].price"),
+        ("resources", {"name": "x", "price": "nan"}, "resources[x].price"),
+        ("fair_shares", {"user": "nobody"}, "fair_shares[nobody].user: There is no user"),
+        ("fair_shares", {"group": "lab", "weight": 0}, "fair_shares[lab].weight"),
+        ("fair_shares", {"weight": "nan"}, ".weight"),
         ("installations", {"package": "sh", "resource": "no"}, "installations[sh, no].resource"),
         ("installations", {"package": "sh", "resource": "bench", "env": []}, ".env: Give it in"),
         ("installations", {"package": "sh", "resource": "bench", "nodes": ["n7"]}, "no node 'n7'"),
@@ -123,3 +129,30 @@ def test_a_node_without_memory_has_that_of_the_machine(admin_api):
         admin_api.post("/api/v1/tasks/", {"package": "sh", "memory_mb": n}) for n in (9, 10**8)
     ]
     assert [answer.status_code for answer in answers] == [201, 400]
+
+
+def test_an_upgrade_renews_a_package_and_keeps_its_seats(monkeypatch):
+    Package.objects.filter(name="ORCA").update(seats=3)
+    newer = copy.deepcopy(documents.bundled())
+    monkeypatch.setattr(documents, "bundled", lambda: newer)
+    (orca,) = (p for each in newer for p in each.get("packages", []) if p["name"] == "ORCA")
+    for title in ("Newer", "Newest"):
+        orca["title"] = title
+        seed.seed_catalog()
+        package = Package.objects.get(name="ORCA")
+        assert (package.spec.title, package.seats) == (title, 3)
+
+
+def test_shares_seats_and_prices_are_exported_as_they_were_applied(user):
+    shares = [{"weight": 1}, {"user": "user", "weight": 2}, {"group": "lab", "weight": 3}]
+    document = bench_catalog() | {"fair_shares": shares}
+    document["packages"][0]["seats"], document["resources"][0]["price"] = 0, 0.05
+    catalog.apply(document)
+    catalog.apply({"fair_shares": [{"user": "USER", "weight": 2}, {}]})
+    exported = catalog.export()
+    assert exported["fair_shares"] == shares
+    assert document["packages"][0] in exported["packages"]
+    assert exported["resources"][0]["price"] == 0.05
+    assert "seats" not in Package.objects.get(name="sh").definition
+    with pytest.raises(Refused, match="not both"):
+        catalog.apply({"fair_shares": [{"user": "user", "group": "lab"}]})

@@ -100,7 +100,7 @@ def test_a_key_that_is_taken_in_any_spelling_is_a_form_error(admin_client, secti
 @pytest.mark.parametrize("junk", ["", "{{ [", "\0", "9" * 30])
 def test_junk_in_any_field_never_crashes(admin_client, section, junk, monkeypatch):
     monkeypatch.setattr(resources, "inspect_new", lambda: None)  # junk can be a host's name
-    catalog.apply({"downtimes": [DOWNTIME]})
+    catalog.apply({"downtimes": [DOWNTIME], "fair_shares": [{"group": "lab"}]})
     row = catalog.SECTIONS[section].rows().last()
     address = url_of(type(row), "change", row.pk)
     good = shown(admin_client.get(address))
@@ -112,6 +112,7 @@ def test_junk_in_any_field_never_crashes(admin_client, section, junk, monkeypatc
 def test_saving_every_form_untouched_changes_nothing(admin_client):
     installation = {"env": {"A": "1", "B": "x: y"}, "setup": ["a b", "c"], "nodes": ["n1"]}
     catalog.apply({"installations": [INSTALLED | installation], "downtimes": [DOWNTIME]})
+    catalog.apply({"fair_shares": [{"group": "lab", "max_cores": 4}]})
     before = documents.dump(catalog.export())
     for kind in catalog.SECTIONS.values():
         for row in kind.rows():

@@ -1,4 +1,5 @@
 import pytest
+from django.contrib.auth.models import Group
 
 from scheduler.actions import catalog
 from tests.conftest import sh
@@ -6,12 +7,13 @@ from tests.conftest import sh
 pytestmark = pytest.mark.usefixtures("bench")
 
 NEW = {
-    "packages": ({"name": "new", "command": ["true"]}, {"title": "New"}),
-    "resources": ({"name": "new", "provider": "direct"}, {"enabled": False}),
+    "packages": ({"name": "new", "command": ["true"], "seats": 2}, {"title": "New"}),
+    "resources": ({"name": "new", "provider": "direct"}, {"enabled": False, "price": 0.05}),
     "nodes": ({"resource": "bench", "name": "n2", "cores": 2}, {"software": ["cuda"]}),
     "installations": ({"package": "sh", "resource": "bench", "version": "2"}, {"program": "/x"}),
     "pack-limits": ({"package": "new", "software": "cuda", "max_cores": 2}, {"max_cores": 3}),
     "launch-rules": ({"name": "new", "resource": "bench", "cores": 2}, {"order": 1}),
+    "fair-shares": ({"group": "lab", "weight": 2}, {"max_cores": 8}),
 }
 
 
@@ -56,3 +58,13 @@ def test_a_resource_in_use_is_neither_deleted_nor_moved_and_results_outlive_it(
     assert admin_api.delete("/api/v1/packages/sh/").status_code == 204
     kept = api.get(f"/api/v1/tasks/{task['id']}/").json()
     assert (kept["results"], kept["attempts"][0]["resource"]) == ({"answer": 1}, "bench")
+
+
+def test_users_read_only_the_shares_that_bear_on_them(api, admin_api):
+    Group.objects.create(name="others")
+    mine = [{}, {"user": "user"}, {"group": "lab"}]
+    catalog.apply({"fair_shares": [*mine, {"user": "admin"}, {"group": "others"}]})
+    every = admin_api.get("/api/v1/fair-shares/").json()["results"]
+    assert api.get("/api/v1/fair-shares/").json()["results"] == every[:3]
+    assert api.get(f"/api/v1/fair-shares/{every[3]['id']}/").status_code == 404
+    assert admin_api.post("/api/v1/fair-shares/", {}).status_code == 400
