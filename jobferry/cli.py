@@ -33,8 +33,12 @@ SERVER_COMMANDS = {
     "changepassword": "Set a user's password.",
     "check": "Try all that a task needs on a resource, and say what to mend.",
     "connect": "Log in to a resource by hand, as for a second factor.",
+    "import-runs": "Import past runs from a table or from sacct, to learn from.",
 }
-_RENAMED = {"check": "checkresource"}  # Django has a `check` of its own
+_RENAMED = {
+    "check": "checkresource",  # Django has a `check` of its own
+    "import-runs": "importruns",
+}
 
 
 class _Commands(click.Group):
