@@ -13,6 +13,8 @@ from scheduler.admin import (  # noqa: F401  (each registers its models)
     nodes,
     packages,
     resources,
+    samples,
+    shares,
     tasks,
     workflows,
 )

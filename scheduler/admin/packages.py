@@ -21,7 +21,8 @@ class PackageForm(CatalogForm):
 @admin.register(Package)
 class PackageAdmin(CatalogAdmin):
     form = PackageForm
-    list_display = ["name", "title", "installed_on"]
+    list_display = ["name", "title", "seats", "installed_on"]
+    fields = ["name", "seats", "definition"]
     search_fields = ["name"]
 
     def get_queryset(self, request: HttpRequest) -> Any:

@@ -47,7 +47,7 @@ class ResourceAdmin(CatalogAdmin):
             None,
             {
                 "fields": [
-                    *("name", "description", "provider", "enabled"),
+                    *("name", "description", "provider", "enabled", "price"),
                     *("problem", "lists", "its_queues"),
                 ]
             },

@@ -1,5 +1,6 @@
 import pytest
 from django.contrib import admin
+from django.utils import timezone
 
 from scheduler.actions import catalog
 from scheduler.admin import records
@@ -7,19 +8,22 @@ from scheduler.models import (
     Attempt,
     Estimation,
     Event,
+    Fit,
     Installation,
     Job,
+    Package,
     Sample,
     State,
     Task,
     TimeMeasurement,
+    Usage,
 )
 from tests.admin.pages import act, url_of
 from tests.conftest import sh
 
 pytestmark = pytest.mark.usefixtures("bench")
 
-RECORDS = (Task, Attempt, Job, Event, Estimation, Sample, TimeMeasurement)
+RECORDS = (Task, Attempt, Job, Event, Estimation, TimeMeasurement)
 
 
 def submit(api, task):
@@ -34,6 +38,11 @@ def finished(admin_api, cycle):
     downtime = {"resource": "bench", "starts_at": "2020-03-01 8:00", "ends_at": "2020-03-02 8:00"}
     catalog.apply({"downtimes": [downtime]})
     task = cycle.finish(submit(admin_api, sh(name="benzene")))
+    catalog.apply({"fair_shares": [{"group": "lab"}]})
+    now = timezone.now()
+    Usage.objects.create(user=task.owner, core_seconds=1, at=now, last_measurement=0)
+    learned = {"last_sample": 1, "runs": 1, "learned": "hush", "took": 0.1, "at": now}
+    Fit.objects.update_or_create(package=Package.objects.get(name="sh"), defaults=learned)
     admin_api.post("/api/v1/workflows/", {"tasks": [sh(launch="manual")]})
     return task
 
@@ -109,3 +118,11 @@ def test_a_long_list_is_counted_only_so_far(admin_client, api, monkeypatch):
     monkeypatch.setattr(records, "MOST_COUNTED", 3)
     api.post("/api/v1/tasks/", [sh()] * 5)
     assert "Only the newest 3 are counted" in admin_client.get(url_of(Task)).text
+
+
+def test_what_was_learned_is_not_shown(admin_client, finished):
+    assert "hush" not in admin_client.get(url_of(Fit, "change", Fit.objects.first().pk)).text
+
+
+def test_nobody_filters_by_what_was_learned(admin_client):
+    assert admin_client.get(url_of(Fit) + "?learned__contains=h").status_code == 400
