@@ -19,7 +19,18 @@ class SiteCommand(BaseCommand):
 
     requires_system_checks: list[str] = []
 
+    def needs_database(self, options: dict[str, Any]) -> bool:
+        return True
+
     def execute(self, *args: Any, **options: Any) -> Any:
+        if self.needs_database(options):
+            self._migrate()
+        try:
+            return super().execute(*args, **options)
+        except (Refused, Conflict) as error:
+            raise CommandError(f"Nothing was changed.\n{error}") from None
+
+    def _migrate(self) -> None:
         try:
             connection.ensure_connection()
         except OperationalError as error:
@@ -28,10 +39,6 @@ class SiteCommand(BaseCommand):
             fcntl.flock(lock, fcntl.LOCK_EX)
             if unapplied_migrations():
                 call_command("migrate", verbosity=0, skip_checks=True)
-        try:
-            return super().execute(*args, **options)
-        except (Refused, Conflict) as error:
-            raise CommandError(f"Nothing was changed.\n{error}") from None
 
     def say(self, text: str) -> None:
         self.stdout.write(text)
