@@ -17,7 +17,10 @@ from scheduler.admin.records import RecordAdmin
 from scheduler.estimation.past import MOST_BYTES
 from scheduler.estimation.sacct import COMMAND
 from scheduler.models import Sample
+from scheduler.planning.terms import count
 from scheduler.problems import Refused
+
+_SELECTION = ("action", "select_across", "_selected_action")
 
 
 class ImportForm(forms.Form):
@@ -33,6 +36,7 @@ class ImportForm(forms.Form):
 @admin.register(Sample)
 class SampleAdmin(RecordAdmin):
     change_list_template = "admin/samples.html"
+    actions = ["delete_selected"]
     list_display = ["id", "package", "method", "resource", "cores", "seconds", "cut_short", "at"]
     search_fields = ["package", "method", "resource"]
 
@@ -48,8 +52,16 @@ class SampleAdmin(RecordAdmin):
     def delete_model(self, request: HttpRequest, obj: Sample) -> None:
         history.forget(Sample.objects.filter(pk=obj.pk))
 
-    def delete_queryset(self, request: HttpRequest, queryset: QuerySet[Sample]) -> None:
-        history.forget(queryset)
+    @admin.action(description="Delete selected samples", permissions=["delete"])
+    def delete_selected(self, request: HttpRequest, rows: QuerySet[Sample]) -> HttpResponse | None:
+        """Django's own has a field for each row, and so fails on more than a thousand."""
+        chosen = count(rows.count(), "sample")
+        if "post" not in request.POST:
+            given = [(name, v) for name in _SELECTION for v in request.POST.getlist(name)]
+            return self._page(request, "delete_samples", f"Delete {chosen}?", given=given)
+        history.forget(rows)
+        self.message_user(request, f"Deleted {chosen}.")
+        return None
 
     def get_urls(self) -> list[URLPattern]:
         view = self.admin_site.admin_view(self.import_page)
@@ -72,6 +84,8 @@ class SampleAdmin(RecordAdmin):
                 for note in imported.notes:
                     self.message_user(request, note, messages.WARNING)
                 return redirect(address(Sample))
-        about = {"opts": self.opts, "title": "Import past runs", "form": form, "sacct": COMMAND}
-        context = self.admin_site.each_context(request) | about
-        return TemplateResponse(request, "admin/import_runs.html", context)
+        return self._page(request, "import_runs", "Import past runs", form=form, sacct=COMMAND)
+
+    def _page(self, request: HttpRequest, template: str, title: str, **more: Any) -> HttpResponse:
+        context = self.admin_site.each_context(request) | {"opts": self.opts, "title": title}
+        return TemplateResponse(request, f"admin/{template}.html", context | more)

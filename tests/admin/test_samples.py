@@ -41,3 +41,13 @@ def test_deleting_a_sample_has_its_package_fitted_anew(admin_client, from_the_li
         admin_client.post(url_of(Sample, "delete", wild.pk), {"post": "yes"})
     assert (Sample.objects.get().package, Fit.objects.get().package.name) == ("xtb", "xtb")
     assert Pass.objects.get(name=FIT).due_at == 0
+
+
+def test_a_large_import_is_undone_after_one_question(admin_client):
+    upload(admin_client, RUNS + b"xtb,1,bench,6\n" * 1100)
+    address = url_of(Sample) + "?q=xtb"
+    chosen = {"action": "delete_selected", "select_across": 1, "_selected_action": 1, "index": 0}
+    question = admin_client.post(address, chosen)
+    assert "Delete 1101 samples?" in question.text and Sample.objects.count() == 1102
+    admin_client.post(address, dict(question.context["given"], post="Delete"))
+    assert Sample.objects.get().package == "orca"
