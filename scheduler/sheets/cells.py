@@ -5,7 +5,7 @@ import math
 import re
 from collections.abc import Callable, Mapping, Sequence
 from decimal import Decimal
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 from scheduler.problems import check_storable, refuse
@@ -90,7 +90,12 @@ class Column:
         wanted = " or ".join(WANTED[each] for each in self._types)
         raise refuse("", f"Give {wanted}, not {shown(cell)[:100]!r}.")
 
-    def settled(self, values: list[Any]) -> list[Any]:
+    def values(self) -> list[Any]:
+        """Equal cells are read once, unless their value could be changed in place."""
+        read = self.value if {"array", "object"} & {*self._types} else cache(self.value)
+        return self._settled([*map(read, self.cells)])
+
+    def _settled(self, values: list[Any]) -> list[Any]:
         """Whole numbers of no stated type are integers: a workbook cannot tell 2 from 2.0."""
         if self._narrow and all(each is None or each.is_integer() for each in values):
             whole = [self._integer(shown(cell)) for cell in self.cells]

@@ -219,9 +219,7 @@ def _converted(body: list[Row], places: dict[str, int], schemas: Schemas, separa
     }
     lines = [line for line, _ in body]
     try:
-        values = {
-            name: each.settled([*map(each.value, each.cells)]) for name, each in columns.items()
-        }
+        values = {name: each.values() for name, each in columns.items()}
     except Refused:
         raise Refused(*_problems(columns, lines)) from None
     return Table(values, lines)
