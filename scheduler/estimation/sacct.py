@@ -170,13 +170,15 @@ def _moment(cells: Cells, name: str) -> datetime | None:
     try:
         if text.isdigit() and len(text) == 10:  # SLURM_TIME_FORMAT=%s
             return datetime.fromtimestamp(int(text)).astimezone()
-        return datetime.fromisoformat(text)
+        if (moment := datetime.fromisoformat(text)).year > 1900:
+            return moment
     except ValueError:
-        message = (
-            f"{name.title()} is {text[:100]!r}, not a time such as 2030-03-01T08:00:00. "
-            "Run sacct without SLURM_TIME_FORMAT."
-        )
-        raise refuse("", message) from None
+        pass
+    message = (
+        f"{name.title()} is {text[:100]!r}, not a time such as 2030-03-01T08:00:00. "
+        "Run sacct without SLURM_TIME_FORMAT."
+    )
+    raise refuse("", message)
 
 
 def _between(first: datetime | None, last: datetime | None) -> float | None:

@@ -31,6 +31,7 @@ HEADERS = {
     "wait_seconds": "wait_seconds wait_time queue_seconds queue_time",
     "ended": "ended ended_at end_time end finished finished_at date timestamp",
 }
+ONLY_WITH_DATES = ("end", "finished", "date", "timestamp")  # else they are parameters
 MISSING = frozenset(["na", "n/a", "nan", "null", "none", "-"])
 FIRST_EPOCH, LAST_EPOCH = 10**8, 10**10
 _ANY = {"type": ["integer", "number", "string"], "format": "date-time"}
@@ -80,9 +81,12 @@ def _headers(table: Table) -> dict[str, str]:
     """The table's own header for each column that has a meaning."""
     found = {}
     for name, headers in HEADERS.items():
-        present = [each for each in headers.split() if each in table.columns]
-        if name == "ended":  # `end` may well be a parameter
-            present = [each for each in present if any(map(_is_moment, table.columns[each]))]
+        present = [
+            each
+            for each in headers.split()
+            if each in table.columns
+            and (each not in ONLY_WITH_DATES or any(map(_is_moment, table.columns[each])))
+        ]
         if present:
             found[name] = present[0]
     return found
@@ -90,7 +94,7 @@ def _headers(table: Table) -> dict[str, str]:
 
 def _is_moment(value: Any) -> bool:
     if isinstance(value, str):
-        return bool(re.search(r"\d[-/.]\d+[-/.]\d", value))
+        return bool(re.search(r"\d[-/.]\d+[-/.]\d|\b20\d\d\b", value))
     return value is not None and FIRST_EPOCH < value < LAST_EPOCH
 
 

@@ -69,6 +69,7 @@ def test_a_synonym_beside_the_name_itself_is_a_parameter():
         (f"{HEADER}\nx,1.5,a,5", "row 2, column cores"),
         (f"{HEADER}\n,1,a,5", "row 2, column package"),
         (f"{HEADER},date\nx,1,a,5,01/02/2026", "row 2, column date: Give a date with the year"),
+        (f"{HEADER},ended\nx,1,a,5,46095.3", "row 2, column ended"),
         ("package,cores,machine\nx,1,a", "no column `seconds`"),
         ("x,1,a,5", "no header"),
         ("", "empty"),
