@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from django.core.management import CommandError, CommandParser
+from threadpoolctl import threadpool_limits
 
 from scheduler.actions.history import read_past, run_of
 from scheduler.estimation.backtest import WARM_UP, Scores, backtest, score
@@ -42,7 +43,8 @@ class Command(SiteCommand):
     def handle(self, out: Path | None, **options: Any) -> None:
         rows = self._rows(options["file"])
         _write(out, "a", [])  # a path that is wrong should not cost the wait
-        estimates = backtest(rows)
+        with threadpool_limits(1):  # on matrices this small, threads mostly wait for each other
+            estimates = backtest(rows)
         _write(out, "w", [("seconds", "low", "high"), *_predictions(rows, estimates)])
         self.say("\n".join(_report(len(rows), score(rows, estimates))))
 
