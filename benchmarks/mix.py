@@ -14,8 +14,6 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from scheduler.replay.baselines import Fcfs
-
 from benchmarks.inputs import OF_SIZE
 from scheduler.estimation.fitting import fit
 from scheduler.estimation.runs import Run
@@ -33,6 +31,7 @@ from scheduler.planning.site import (
     Timing,
     Way,
 )
+from scheduler.replay.baselines import FirstComeFirstServed
 from scheduler.replay.playing import Job, Played, Predictor, play
 from tests.live import live_site
 
@@ -118,7 +117,9 @@ def turnaround(times: Times, load: float, ours: bool) -> float:
     runs = []
     for seed in range(SEEDS):
         jobs = jobs_of(times, load, seed, widest=not ours)
-        runs += play(site, jobs, *((Policy(), Learning()) if ours else (Fcfs(), Predictor())))
+        runs += play(
+            site, jobs, *((Policy(), Learning()) if ours else (FirstComeFirstServed(), Predictor()))
+        )
     assert len(runs) == SEEDS * TASKS
     return fmean(run.start + run.seconds - run.job.arrival for run in runs)
 
@@ -136,7 +137,7 @@ def main() -> None:
     for load in (0.3, 0.5, 0.7, 0.9):
         plain, ours = (turnaround(times, load, ours) for ours in (False, True))
         print(
-            f"load {load}: widest and in order {plain:.1f} s, ours {ours:.1f} s ({plain / ours:.2f} times)"
+            f"load {load}: widest first {plain:.1f} s, ours {ours:.1f} s; {plain / ours:.2f} times"
         )
 
 

@@ -34,6 +34,7 @@ SERVER_COMMANDS = {
     "check": "Try all that a task needs on a resource, and say what to mend.",
     "connect": "Log in to a resource by hand, as for a second factor.",
     "import-runs": "Import past runs from a table or from sacct, to learn from.",
+    "replay": "Try queue policies on a log or on this site's history.",
     "backtest": "Try the estimator on past runs, and print its error.",
 }
 _RENAMED = {

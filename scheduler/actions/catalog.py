@@ -22,6 +22,12 @@ SECTIONS: dict[str, type[entries.Entry]] = {
 
 def apply(document: Any) -> dict[str, int]:
     """All or nothing. An entry replaces the one with the same key. Gives counts by section."""
+    write(document)
+    inspect_new()
+    return {section: len(listed) for section, listed in document.items() if listed}
+
+
+def write(document: Any) -> None:
     if not isinstance(document, dict):
         raise refuse("", f"A catalog is a mapping with some of: {', '.join(SECTIONS)}.")
     for section, listed in document.items():
@@ -39,8 +45,6 @@ def apply(document: Any) -> dict[str, int]:
                     if row and row.pk in written:
                         raise refuse("", f"This is given twice; entry {number} is the second.")
                     written.add(kind.write(values, row).pk)
-    inspect_new()
-    return {section: len(listed) for section, listed in document.items() if listed}
 
 
 def label(kind: type[entries.Entry], data: Any) -> str:

@@ -8,9 +8,11 @@ from functools import cache
 
 from django_q.signing import SignedPackage
 
+from scheduler.estimation.runs import Run
 from scheduler.estimation.sources import Learned, Subject
-from scheduler.models import Fit, Task
+from scheduler.models import Fit, Sample, Task
 from scheduler.planning.estimate import Estimate
+from scheduler.planning.limits import fact, rule_for
 from scheduler.planning.options import Prospects
 from scheduler.planning.site import Demand, Person, Site, Timing, Way
 
@@ -52,6 +54,19 @@ def is_readable(site: Site, package: str) -> bool:
 def subject_of(task: Task) -> Subject:
     features = task.sizing.get("features", {})
     return Subject(task.method, task.params, features, task.owner_id, task.wall_time)
+
+
+def run_of(sample: Sample, site: Site) -> Run:
+    """With what today's launch rules would give for it."""
+    rule = None
+    if any(each.seconds for each in site.rules):
+        facts = tuple(fact(name, value) for name, value in sample.params.items())
+        demand = Demand(sample.package, sample.method, facts=facts)
+        for there in (r for r in site.resources if r.name == sample.resource and r.nodes):
+            rule = rule_for(site, demand, there, there.nodes[0])
+    subject = Subject(sample.method, sample.params, sample.features)
+    case = subject.case(Way(sample.resource, sample.cores, 1, rule))
+    return Run(case, sample.seconds, sample.cut_short, sample.peak_memory_mb)
 
 
 def has_estimates(site: Site, package: str) -> bool:

@@ -13,10 +13,8 @@ from django.utils import timezone
 
 from scheduler.actions.lining_up import Liner
 from scheduler.estimation.past import LONGEST_NAME, Past, PastRun, check_size
-from scheduler.estimation.runs import Case, Run
 from scheduler.estimation.sacct import read_jobs
 from scheduler.estimation.tables import read_runs
-from scheduler.estimation.traits import traits_of
 from scheduler.models import Fit, Package, Resource, Sample, User
 from scheduler.models.jobs import PREFIX
 from scheduler.models.passes import FIT, wake
@@ -39,12 +37,6 @@ class Imported:
     def __str__(self) -> str:
         before = f" {self.known:,} had been imported before." if self.known else ""
         return f"Imported {count(self.added, 'run')}.{before}"
-
-
-def run_of(sample: Sample) -> Run:
-    traits = traits_of(sample.method, sample.params, sample.features)
-    case = Case(traits, sample.cores, sample.resource)
-    return Run(case, sample.seconds, sample.cut_short, sample.peak_memory_mb)
 
 
 def read_past(content: bytes, package: str = "", machine: str = "") -> Past:

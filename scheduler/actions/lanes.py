@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from dataclasses import asdict
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -95,13 +96,16 @@ def sort(tasks: Sequence[tuple[Task, Demand]], site: Site) -> dict[Likeness, Ali
     """It asks the estimator, and changes nothing."""
     groups: dict[Likeness, Alike] = {}
     for (task, demand), estimate in zip(tasks, at_least_cores(site, tasks), strict=True):
-        size = _grade(estimate.seconds / 2, SIZE_STEP) if estimate else 0
-        path = _grade(task.after_seconds * 2, PATH_STEP)
+        size, path = size_of(estimate), _grade(task.after_seconds * 2, PATH_STEP)
         likeness = Likeness(task.owner_id, task.priority, task.definition_id, demand, size, path)
         (groups.get(likeness) or groups.setdefault(likeness, Alike([], estimate))).tasks.append(
             task
         )
     return groups
+
+
+def size_of(estimate: Estimate | None) -> int:
+    return _grade(estimate.seconds / 2, SIZE_STEP) if estimate else 0
 
 
 def _grade(amount: float, step: float) -> int:
@@ -133,7 +137,7 @@ def assign(groups: dict[Likeness, Alike], site: Site) -> None:
             or stored is None
             or abs(estimate.seconds - stored.seconds) > 0.1 * stored.seconds + 0.1
         ):
-            lane.estimate = estimate and vars(estimate)
+            lane.estimate = estimate and asdict(estimate)
             renewed += [lane] * bool(lane.pk and (estimate or stored))
         for task in tasks:
             task.lane = lane

@@ -25,7 +25,7 @@ class Outlook:
             heads, _ = queue.waiting_lanes()
             self.lanes = queue.read_lanes(heads, site, shares, now)
             self.held = queue.read_held(shares, now)
-            self.used = shares.used(now) if heads else []
+            self.past = shares.past()
             sizes = queue.QUEUED.order_by().values_list("lane").annotate(size=Count("*"))
             self.sizes: dict[int, int] = dict(sizes) if heads else {}
 
@@ -39,7 +39,7 @@ class Outlook:
         held = (
             replace(h, resource=homes[h.resource]) if h.resource in homes else h for h in self.held
         )
-        return Board(self.site, (), held, self.used, self.now)
+        return Board(self.site, (), held, self.past)
 
     def lines_for(self, tasks: Sequence[tuple[Task, Demand]]) -> dict[Line, list[Task]]:
         """For tasks that are in no lane."""

@@ -1,5 +1,6 @@
 """Reads what waits and what runs into the planner's dataclasses."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -146,7 +147,7 @@ def _lane(
         id=row.pk,
         tasks=_Tasks(row.pk, head.pk),
         waiting_since=(head.ready_at or now).timestamp(),
-        served_at=max(served, default=0),
+        served_at=max(served, default=-math.inf),
         recent_seconds=row.recent_seconds if recent else None,
         # Like tasks can have unlike inputs, and those that run now may prove the last ones wrong.
         usual_seconds=usual and max(usual, 0 if recent else longest),

@@ -1,18 +1,27 @@
 """Reads who is due what part of the site, and keeps the account of what each has had."""
 
-from dataclasses import replace
-from datetime import datetime
+from collections import defaultdict
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import asdict, replace
 from functools import cached_property
+from typing import Any
 
 from django.contrib.auth.models import Group
-from django.db.models import F, Max, Sum
+from django.utils import timezone
+from pydantic import TypeAdapter
 
-from scheduler.models import FairShare, TimeMeasurement, Usage, User
+from scheduler.models import FairShare, Reckoning, TimeMeasurement, Usage, User
 from scheduler.models.prepared import selecting
-from scheduler.planning.board import Use
+from scheduler.planning.board import Past
 from scheduler.planning.ledger import faded
+from scheduler.planning.pace import Pace
 from scheduler.planning.site import Person, Team
 
+MOST_RECKONED = 20_000
+
+_PACE = TypeAdapter(Pace)
+_pace = selecting(lambda: Reckoning.objects.values_list("pace", flat=True))
 _shares = selecting(
     lambda: FairShare.objects.values_list("user", "group", "group__name", "weight", "max_cores")
 )
@@ -61,29 +70,34 @@ class Shares:
         person, team = self._people[user.pk], self.team_of(user.pk, project)
         return replace(person, team=self._teams.get(team) or Team(team)) if team else person
 
-    def used(self, now: datetime) -> list[Use]:
-        return [
-            (user, self.team_of(user, project), faded(core_seconds, (now - at).total_seconds()))
+    def past(self) -> Past:
+        used = [
+            (user, self.team_of(user, project), core_seconds, at.timestamp())
             for user, project, core_seconds, at in _usage()
         ]
+        return Past(used, _PACE.validate_python(next(iter(_pace()), {})))
 
 
-def unaccounted() -> dict[tuple[int, int | None], tuple[float, int]]:
-    """The core-seconds that no `Usage` has yet, by user and project, with their last row."""
-    last = Usage.objects.aggregate(last=Max("last_measurement"))["last"] or 0
-    rows = (
-        TimeMeasurement.objects.filter(id__gt=last)
-        .values_list("task__owner", "task__project")
-        .annotate(used=Sum(F("cores") * F("calculation")), last=Max("id"))
-    )
-    return {(user, project): (used, last) for user, project, used, last in rows}
-
-
-def account(new: dict[tuple[int, int | None], tuple[float, int]], now: datetime) -> None:
-    """Call it inside `writing`."""
-    for (user, project), (used, last) in new.items():
-        whose = {"user_id": user, "project_id": project}
-        row = Usage.objects.filter(**whose).first() or Usage(**whose, core_seconds=0, at=now)
-        row.core_seconds = faded(row.core_seconds, (now - row.at).total_seconds()) + used
-        row.at, row.last_measurement = now, last
+def reckon(capacity: Callable[[], int], writing: Callable[[], AbstractContextManager[Any]]) -> bool:
+    """Add the tries that have ended to `Usage` and to the pace. True if more are left."""
+    row = Reckoning.objects.first() or Reckoning()
+    new = TimeMeasurement.objects.filter(id__gt=row.last_measurement).order_by("id")
+    columns = ("id", "task__owner", "task__project", "cores", "calculation")
+    if not (tries := list(new.values_list(*columns)[:MOST_RECKONED])):
+        return False
+    pace, now = _PACE.validate_python(row.pace), timezone.now()
+    used: dict[tuple[int, int | None], float] = defaultdict(float)
+    for _, user, project, cores, seconds in tries:
+        if cores and seconds:
+            used[user, project] += cores * seconds
+            pace.note(user, cores, seconds, now.timestamp(), capacity())
+    row.last_measurement, row.pace = tries[-1][0], asdict(pace)
+    with writing():
+        for (user, project), core_seconds in used.items():
+            whose = {"user_id": user, "project_id": project}
+            usage = Usage.objects.filter(**whose).first() or Usage(**whose, core_seconds=0, at=now)
+            usage.core_seconds = faded(usage.core_seconds, (now - usage.at).total_seconds())
+            usage.core_seconds, usage.at = usage.core_seconds + core_seconds, now
+            usage.save()
         row.save()
+    return len(tries) == MOST_RECKONED

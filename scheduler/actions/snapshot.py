@@ -19,6 +19,7 @@ from scheduler.models.prepared import selecting
 from scheduler.planning import site
 from scheduler.planning.limits import fact
 
+DISABLED = "an admin has disabled it"
 _SPREADING = ("srun", "aprun", "ibrun", "jsrun")
 _INSTALLED = ("resource", "id", "package__name", "version", "nodes", "launcher")
 _OF_PACKAGES = ("package__seats", "package__fit__at")
@@ -113,7 +114,7 @@ def _resource(
         provider=row.provider,
         groups=groups,
         trusted_groups=trusted_groups,
-        pause=pause if row.enabled else "an admin has disabled it",
+        pause=pause if row.enabled else DISABLED,
         inspected=inspected,
         remote=row.is_remote,
         batch=_batch(row) if row.has_queue else None,

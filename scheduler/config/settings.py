@@ -1,5 +1,6 @@
 """Settings come from the environment. docs/admin.md lists the variables."""
 
+import os
 import socket
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import environ
 from scheduler.config.data import data_folder, secret_key
 
 django_stubs_ext.monkeypatch()
+os.environ["OPENBLAS_NUM_THREADS"] = "1"  # the estimator's matrices are small; no task inherits it
 env = environ.Env()
 PACKAGE = Path(__file__).resolve().parent.parent
 

@@ -17,15 +17,13 @@ from scheduler.actions.queue import QUEUED, WAITING
 from scheduler.actions.snapshot import read_site
 from scheduler.cycle.lease import Lease
 from scheduler.estimation import delays
-from scheduler.estimation.runs import Run
-from scheduler.estimation.sources import Learned, Subject
+from scheduler.estimation.sources import Learned
 from scheduler.models import Fit, LaunchRule, Package, Resource, Sample
 from scheduler.models.measurements import LONG_RUNS
 from scheduler.models.packages import digest_of
 from scheduler.models.passes import PLAN, wake
 from scheduler.models.rows import update_rows
-from scheduler.planning.limits import fact, rule_for
-from scheduler.planning.site import Delays, Demand, Site, Way
+from scheduler.planning.site import Delays, Site
 
 log = logging.getLogger(__name__)
 
@@ -39,13 +37,12 @@ _LAST = Sample.objects.filter(package=Lower(OuterRef("name"))).order_by("-id").v
 
 
 def fit(lease: Lease) -> float:
-    if used := shares.unaccounted():
-        with lease.writing():
-            shares.account(used, timezone.now())
+    site = cache(read_site)
+    more = shares.reckon(cache(lambda: sum(r.capacity for r in site().resources)), lease.writing)
     packages = Package.objects.annotate(last=Subquery(_LAST)).exclude(last=None).only("name")
     fits = {row.package_id: row for row in Fit.objects.defer("learned")}
     formulas = list(map(str, LaunchRule.objects.exclude(seconds="").values_list()))
-    again_in, site, fitted = IDLE_SECONDS, cache(read_site), False
+    again_in, fitted = 0 if more else IDLE_SECONDS, False
     for package in packages:
         row, last = fits.get(package.pk), vars(package)["last"]
         stamp = digest_of([FORMAT, last, formulas])
@@ -73,7 +70,10 @@ def _refit(lease: Lease, row: Fit, package: str, site: Site, stamp: str, last: i
     row.learned, row.at = SignedPackage.dumps(learned), timezone.now()
     row.took = time.monotonic() - began
     with lease.writing():
-        if Package.objects.filter(pk=row.package_id).exists():
+        # Whoever deletes samples deletes the fit too.
+        if (
+            Fit.objects.filter(pk=row.pk) if row.pk else Package.objects.filter(pk=row.package_id)
+        ).exists():
             row.save()
     _sort_anew(lease, package)
 
@@ -82,7 +82,11 @@ def _learn(samples: Sequence[Sample], site: Site, earlier: Learned) -> tuple[Lea
     # Not before it is needed: numpy would stay in every worker.
     from scheduler.estimation import apart, fitting, habits
 
-    runs, usual, problems = [_run(sample, site) for sample in samples], habits.Habits(), []
+    runs, usual, problems = (
+        [estimates.run_of(sample, site) for sample in samples],
+        habits.Habits(),
+        [],
+    )
     for each in samples:
         if each.person is not None and each.wall_time:
             usual.learn(each.person, each.cores, each.wall_time, each.seconds, each.at.timestamp())
@@ -93,19 +97,6 @@ def _learn(samples: Sequence[Sample], site: Site, earlier: Learned) -> tuple[Lea
         problems.append("The full fit failed, so only the latest runs are used.")
         model = fitting.fit(runs[-10:])
     return Learned(model, usual), " ".join([*problems, *model.notes])
-
-
-def _run(sample: Sample, site: Site) -> Run:
-    """With what today's launch rules would give for it."""
-    rule = None
-    if any(each.seconds for each in site.rules):
-        facts = tuple(fact(name, value) for name, value in sample.params.items())
-        demand = Demand(sample.package, sample.method, facts=facts)
-        for there in (r for r in site.resources if r.name == sample.resource and r.nodes):
-            rule = rule_for(site, demand, there, there.nodes[0])
-    subject = Subject(sample.method, sample.params, sample.features)
-    case = subject.case(Way(sample.resource, sample.cores, 1, rule))
-    return Run(case, sample.seconds, sample.cut_short, sample.peak_memory_mb)
 
 
 def _sort_anew(lease: Lease, package: str) -> None:

@@ -3,7 +3,7 @@
 import secrets
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from datetime import datetime
 from functools import cache
 from typing import Any
@@ -153,7 +153,7 @@ def _estimations(
     times, peaks = estimates.estimated(site, package, asked), estimates.peaks(site, package, asked)
     for (_, attempt, option), estimate, peak in zip(made, times, peaks, strict=True):
         if estimate:
-            attempt.estimate = vars(estimate)
+            attempt.estimate = asdict(estimate)
             yield Estimation.new(
                 task_id=attempt.task_id,
                 attempt_number=attempt.number,

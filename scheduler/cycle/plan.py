@@ -59,8 +59,7 @@ def plan(lease: Lease) -> float:
             queue.QUEUED.filter(lane__in=stale).update(lane=None)
             return 0
         waiting, held = queue.read_lanes(heads, site, shares, now), queue.read_held(shares, now)
-        used = shares.used(now) if len(waiting) > 1 else []
-        made = planner.plan(site, waiting, held, now.timestamp(), used)
+        made = planner.plan(site, waiting, held, now.timestamp(), shares.past())
         if not create_attempts(made.decisions, site, time.perf_counter() - began):
             again_in = 0  # some failed, and left their room unused
         create_pilots(made.pilots)

@@ -1,6 +1,8 @@
 """What the server's commands share."""
 
+import csv
 import fcntl
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -57,3 +59,13 @@ class SiteCommand(BaseCommand):
                 unknown("user", name, User.objects.values_list("username", flat=True))
             )
         return user
+
+
+def write_table(path: Path | None, rows: Iterable[Sequence[object]], mode: str = "w") -> None:
+    if path is None:
+        return
+    try:
+        with path.open(mode, newline="") as file:
+            csv.writer(file, lineterminator="\n").writerows(rows)
+    except OSError as error:
+        raise CommandError(f"{path} cannot be written: {error.strerror}.") from None

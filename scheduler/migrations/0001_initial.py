@@ -220,6 +220,19 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="Reckoning",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("last_measurement", models.BigIntegerField(default=0)),
+                ("pace", models.JSONField(default=dict)),
+            ],
+        ),
+        migrations.CreateModel(
             name="Seed",
             fields=[
                 ("key", models.CharField(max_length=300, primary_key=True, serialize=False)),
@@ -1734,7 +1747,6 @@ class Migration(migrations.Migration):
                 ),
                 ("core_seconds", models.FloatField()),
                 ("at", models.DateTimeField()),
-                ("last_measurement", models.BigIntegerField()),
                 (
                     "project",
                     models.ForeignKey(

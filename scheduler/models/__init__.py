@@ -13,7 +13,7 @@ from scheduler.models.nodes import Downtime, Node
 from scheduler.models.packages import Definition, Installation, Package, Seed
 from scheduler.models.passes import Pass
 from scheduler.models.resources import Credential, Resource
-from scheduler.models.shares import FairShare, Usage
+from scheduler.models.shares import FairShare, Reckoning, Usage
 from scheduler.models.steps import Link, Standing, Step
 from scheduler.models.tasks import Lane, Priority, State, Task, Workflow
 
@@ -43,6 +43,7 @@ __all__ = [
     "Pass",
     "Phase",
     "Priority",
+    "Reckoning",
     "Resource",
     "Sample",
     "Seed",

@@ -54,7 +54,16 @@ class Usage(models.Model):
     project = models.ForeignKey(Group, models.CASCADE, null=True, related_name="+")
     core_seconds = models.FloatField()
     at = models.DateTimeField()
-    last_measurement = models.BigIntegerField()
 
     def __str__(self) -> str:
         return f"usage of {self.user}"
+
+
+class Reckoning(models.Model):
+    """One row: how far `Usage` has been reckoned, and the site's pace up to there."""
+
+    last_measurement = models.BigIntegerField(default=0)
+    pace = models.JSONField(default=dict)
+
+    def __str__(self) -> str:
+        return f"up to {self.last_measurement}"

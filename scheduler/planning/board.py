@@ -1,20 +1,31 @@
 """What waits and what runs. The server sets it up for each pass; simulated time keeps it."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from copy import deepcopy
 from itertools import islice
+from typing import NamedTuple
 
 from scheduler.planning.ledger import Ledger
 from scheduler.planning.load import Held
-from scheduler.planning.policy import Policy
+from scheduler.planning.pace import Pace
+from scheduler.planning.policy import Head, Policy
 from scheduler.planning.site import Lane, Site
-from scheduler.planning.timeline import FOR_EVER, Length, Timeline
+from scheduler.planning.timeline import Timeline
 from scheduler.planning.turn import Turn
 
 MOST_RIVALS = 50  # lanes whose tasks are counted, to tell how full the queue is
 LEAVING_SECONDS = 5.0  # for an attempt that has been told to stop
 
-Use = tuple[int, int, float]  # a person, a team, and their faded core-seconds
+
+class Past(NamedTuple):
+    """What the planner remembers of the work that has ended."""
+
+    used: Sequence[tuple[int, int, float, float]] = ()  # person, team, core-seconds, and as of when
+    pace: Pace | None = None
+
+
+NO_PAST = Past()
 
 
 class Board:
@@ -23,13 +34,13 @@ class Board:
         site: Site,
         lanes: Iterable[Lane] = (),
         held: Iterable[Held] = (),
-        used: Iterable[Use] = (),
-        now: float = 0,
+        past: Past = NO_PAST,
         policy: Policy | None = None,
     ) -> None:
         self.site, self.policy = site, policy or Policy()
+        self.pace = deepcopy(past.pace) or Pace()
         self.capacity = max(sum(resource.capacity for resource in site.resources), 1)
-        self.timeline, self.ledger = Timeline(self.end_of), Ledger(site.seats)
+        self.timeline, self.ledger = Timeline(self.policy, self.end_of), Ledger(site.seats)
         self.room = Counter({r.name: r.batch.room for r in site.resources if r.batch})  # for jobs
         self.turns: dict[int, Turn] = {}  # by lane
         self.ahead: list[Held] = []
@@ -37,22 +48,22 @@ class Board:
             self.enter(lane)
         for each in held:
             self.hold(each)
-        for use in used:
-            self.ledger.charge(*use, now)
+        for use in sorted(past.used, key=lambda use: -use[-1]):
+            self.ledger.charge(*use)
 
     def turn_of(self, lane: Lane) -> Turn:
-        return Turn(lane, self.site, self.policy, self._crowding)
+        return Turn(lane, self)
 
     def enter(self, lane: Lane) -> Turn:
         turn = self.turn_of(lane)
-        if turn.head is not None:
+        if turn.task is not None:
             self.turns[lane.id] = turn
         return turn
 
-    def hold(self, held: Held, length: Length = FOR_EVER) -> None:
+    def hold(self, held: Held, head: Head | None = None) -> None:
         self.ledger.add(held)
         if held.ahead_seconds is None:
-            self.timeline.add(held, length)
+            self.timeline.add(held, head)
         else:
             self.ahead.append(held)
 
@@ -66,10 +77,10 @@ class Board:
     def end_of(self, held: Held, now: float) -> float:
         if held.leaving:
             return now + LEAVING_SECONDS
-        elapsed = max(now - held.began, 0)
-        return max(held.began, now) + self.policy.remaining(held.estimate, held.wall_time, elapsed)
+        estimate = held.estimate or self.policy.guess(held.wall_time, self.pace)
+        return held.began + self.policy.length(estimate, held.wall_time, max(now - held.began, 0))
 
-    def _crowding(self, turn: Turn) -> float:
+    def crowding(self, turn: Turn) -> float:
         """The other tasks that wait for the same resources, for each of their cores."""
         if turn.lane.urgent:
             return 0

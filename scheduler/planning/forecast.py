@@ -141,7 +141,7 @@ class _Forecast(Simulation):
     def _extrapolate(self) -> None:
         """The rest, line after line, as if the cores that it can use were all its own."""
         turns = self.board.turns
-        order = sorted(turns.values(), key=lambda turn: (-turn.lane.priority, turn.size))
+        order = sorted(turns.values(), key=lambda turn: (-turn.lane.priority, turn.head.cost))
         lines = [self.lines[turn.lane.id] for turn in order]
         lines += (line for line in self.lines if self._numbers[line] not in self._bundles)
         free_at = self.now

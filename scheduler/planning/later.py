@@ -26,7 +26,7 @@ def worth_waiting(
 ) -> Later | None:
     """The lane's tasks book the better places in turn. None if a task is left for this one."""
     beat = to_beat(offered)
-    if beat <= 0 or turn.overdue or turn.is_rigid:
+    if beat <= 0 or turn.late or turn.is_rigid:
         return None
     ideals = [each for each in turn.prospects.options(when_in_service, most) if each.estimate]
     while True:
@@ -40,7 +40,7 @@ def worth_waiting(
             if later.seconds + rounds * option.estimate.seconds > beat:
                 return None
             others = 0
-        timeline.book(option.resource, later.slot, option.estimate.seconds, strict=False)
+        timeline.book(option.resource, later.slot, option.estimate.seconds, turn.head_on(option))
         turn.booked += 1
         if others <= 0:
             return later

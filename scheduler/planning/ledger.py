@@ -1,15 +1,17 @@
 """Who holds and has used how much: fair shares, caps on cores, and licence seats."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Mapping
+from math import inf
 
 from scheduler.planning.load import Held
 from scheduler.planning.placement import cores_of
+from scheduler.planning.policy import Standing
 from scheduler.planning.site import Person
 from scheduler.planning.terms import count
 from scheduler.planning.waits import Why
 
-HALF_LIFE_SECONDS = 7 * 86400.0
+HALF_LIFE_SECONDS = 3 * 86400.0  # it outlasts a weekend
 
 
 def faded(core_seconds: float, age: float) -> float:
@@ -37,6 +39,7 @@ class Ledger:
         self.handed = Tally()  # cores
         self.running: dict[int, int] = defaultdict(int)  # those that do not only wait, by person
         self.used = Tally()  # core-seconds, as they count at `_epoch`
+        self.last_end: dict[int, float] = {}  # by person
         self._epoch: float | None = None
         self._members: dict[int, float] = {}  # the weights of those who wait, by team
 
@@ -49,6 +52,7 @@ class Ledger:
 
     def charge(self, person: int, team: int, core_seconds: float, at: float) -> None:
         """Only parts of the whole matter, so later use is raised where earlier use should fade."""
+        self.last_end[person] = max(at, self.last_end.get(person, at))
         self._epoch = at if self._epoch is None else self._epoch
         if at - self._epoch > 20 * HALF_LIFE_SECONDS:
             left, self._epoch = faded(1, at - self._epoch), at
@@ -57,16 +61,19 @@ class Ledger:
                 amounts.update({key: amount * left for key, amount in amounts.items()})
         self.used.add(person, team, core_seconds * 2 ** ((at - self._epoch) / HALF_LIFE_SECONDS))
 
-    def waiting(self, people: Iterable[Person]) -> None:
-        """A team's weight is shared out among those of it who wait."""
-        self._members = defaultdict(float)
-        for person in {each for each in people if each.team}:
-            self._members[person.team.id if person.team else 0] += person.weight
+    def share_out(self, waiting: Collection[Person]) -> float:
+        """The part that a weight of 1 is due. A team's is divided among those of it who wait."""
+        self._members, weights = defaultdict(float), {}
+        for person in waiting:
+            if team := person.team:
+                self._members[team.id] += person.weight
+            weights[bool(team), (team or person).id] = (team or person).weight
+        return 1 / sum(weights.values()) if len(waiting) > 1 else inf
 
-    def standing(self, person: Person, capacity: float) -> tuple[float, float]:
-        """The parts that they hold of the cores and have had of all use, over their weight."""
+    def standing(self, person: Person, capacity: float, now: float) -> Standing:
         held, used = self._weighed(self.handed, person), self._weighed(self.used, person)
-        return held / capacity, used / (self.used.total or 1)
+        idle = now - self.last_end.get(person.id, -inf)
+        return Standing(held / capacity, used / (self.used.total or 1), idle)
 
     def _weighed(self, tally: Tally, person: Person) -> float:
         own, team = tally.people[person.id] / person.weight, person.team

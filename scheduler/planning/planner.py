@@ -1,12 +1,14 @@
 """One planning pass: which waiting tasks go where. The server, quotes and replay all run it."""
 
 from collections.abc import Iterable
+from functools import partial
+from math import inf
 
 from scheduler.planning.ahead import Backlogs, is_short
-from scheduler.planning.board import Board, Use
+from scheduler.planning.board import NO_PAST, Board, Past
 from scheduler.planning.later import to_beat, worth_waiting
 from scheduler.planning.load import Held
-from scheduler.planning.options import Option, when_in_service
+from scheduler.planning.options import Free, Option, when_in_service
 from scheduler.planning.order import Order
 from scheduler.planning.packing import Packer
 from scheduler.planning.placement import Share
@@ -14,18 +16,16 @@ from scheduler.planning.requests import request_for
 from scheduler.planning.reserving import Reservations
 from scheduler.planning.site import Lane, Node, Resource, Site
 from scheduler.planning.terms import count
-from scheduler.planning.timeline import FOR_EVER, Length
 from scheduler.planning.turn import Decision, Plan, Turn
 from scheduler.planning.waits import why_waiting
 
 MOST_DECISIONS = 500  # in one pass, so that the first start while the next are planned
-AT_ONCE = Length(0, 0)
 
 
 def plan(
-    site: Site, lanes: Iterable[Lane], held: Iterable[Held], now: float, used: Iterable[Use] = ()
+    site: Site, lanes: Iterable[Lane], held: Iterable[Held], now: float, past: Past = NO_PAST
 ) -> Plan:
-    return Pass(Board(site, lanes, held, used, now), now).run()
+    return Pass(Board(site, lanes, held, past), now).run()
 
 
 class Pass:
@@ -50,21 +50,26 @@ class Pass:
             assert self.packer
             turn.meet_pilots(self.packer)
         only_now, free = not (self.room or self.backlogs), board.free_cores()
-        if self.simulated and only_now:
-            if all(turn.least > free and not turn.lane.urgent for turn in board.turns.values()):
-                return self.plan
+        # With no one to be told why, a lane that is wider than what is free needs no look.
+        brisk = self.simulated and only_now and not any(t.lane.urgent for t in board.turns.values())
+        if brisk and min([turn.least for turn in board.turns.values()], default=0) > free:
+            return self.plan
         order = Order(board, self.now)
         for turn in order:
             turn.why = board.ledger.bar(turn.lane.demand.package, turn.lane.person, turn.least)
             if turn.why or (only_now and turn.least > free) or not self._place(turn):
                 self._block(turn)
+                if not board.policy.backfills:
+                    break
+                if self.timeline.booked:
+                    order.pass_a_reservation(free if brisk else inf)
                 continue
             turn.advance(self.now)
-            if turn.head is None:
+            if turn.task is None:
                 del board.turns[turn.lane.id]
             order.served(turn)
             free = board.free_cores()
-            if len(self.plan.decisions) == MOST_DECISIONS:
+            if len(self.plan.decisions) == MOST_DECISIONS or (brisk and not free):
                 break
         self.plan.preempted = self.reservations.end()
         return self.plan
@@ -76,7 +81,7 @@ class Pass:
             for turn.avoiding in (shunned, ()) if shunned else ((),):
                 if way(turn, most):
                     return True
-                if turn.why:
+                if turn.why and turn.why[0] != "headroom":
                     return False
             if way == self._start and self.reservations.preempt(turn):
                 return False
@@ -84,6 +89,7 @@ class Pass:
 
     def _start(self, turn: Turn, most: int | None) -> bool:
         if option := self._with_room(turn, most):
+            turn.why = None
             queued = self._in_a_queue(turn, most) if to_beat(option) > 0 else []
             sooner = (each for each in queued if each.seconds and each.seconds < to_beat(option))
             return self._decide(turn, next(sooner, option), most)
@@ -105,24 +111,39 @@ class Pass:
         # Short tasks keep their order by going behind those that already wait at a runner.
         behind = self.backlogs.used if self.backlogs and is_short(turn.lane) else ()
 
-        def free(resource: Resource, node: Node) -> Share:
+        def free(room: Free, resource: Resource, node: Node) -> Share:
             shut = resource.needs_a_job and not self._takes_a_job(turn, resource)
-            if shut or (resource.key, node.name) in behind:
-                return Share(node.name, 0)
-            return timeline.free(resource, node, length)
+            return (
+                Share(node.name, 0)
+                if shut or (resource.key, node.name) in behind
+                else room(resource, node)
+            )
 
         def leaves_reservations(option: Option) -> bool:
             pairs = zip(option.holds(turn.lane.demand.exclusive), option.nodes(), strict=True)
-            own = turn.length_of(option)
-            return all(s.within(timeline.free(option.resource, n, own)) == s for s, n in pairs)
+            head = turn.head_on(option)
+            return all(s.within(timeline.free(option.resource, n, head)) == s for s, n in pairs)
 
+        rooms: list[Free] = [partial(timeline.free, head=turn.head)]
         # Where its length depends on its place, the place is chosen first.
-        varies = bool(timeline.booked and turn.lane.timing)
-        for length in (AT_ONCE, FOR_EVER) if varies else (turn.length,):  # noqa: B007
-            for option in turn.options(free, most, self.load):
+        if varies := timeline.booked and turn.lane.timing:
+            rooms = [self.load.free, partial(timeline.free, head=None)]
+        for room in rooms:
+            for option in turn.options(partial(free, room), most, self.load):
                 if not varies or leaves_reservations(option):
-                    return option
+                    if not self._takes_headroom(turn, option):
+                        return option
+                    words = f"Waiting its turn: {option.resource.name} keeps room for short tasks."
+                    turn.why = "headroom", words
         return None
+
+    def _takes_headroom(self, turn: Turn, option: Option) -> bool:
+        resource, person, board = option.resource, turn.lane.person.id, self.board
+        if resource.batch or turn.lane.urgent or not board.pace.others_run_short(person, self.now):
+            return False
+        alone = board.ledger.handed.people[person] == board.ledger.handed.total
+        headroom = board.policy.headroom(turn.head_on(option), resource.capacity)
+        return not alone and self.load.cores(resource) - option.cores < headroom
 
     def _queue(self, turn: Turn, most: int | None) -> bool:
         """Let it wait in a batch system's own queue."""
@@ -149,7 +170,7 @@ class Pass:
             turn.why = "waiting_for_better", words
             return False
         held = turn.holding(option, self.now)
-        self.board.hold(held, turn.length_of(option))
+        self.board.hold(held, turn.head_on(option))
         if resource.needs_a_job:
             self.room[resource.name] -= 1
             usable = [node for node in option.usable if not turn.avoids(resource, node)]

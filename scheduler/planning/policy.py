@@ -1,33 +1,157 @@
-"""Provisional."""
+"""The queue policy: who goes first, who may pass a reservation, and what is kept free.
 
-from math import inf
+Short and narrow work goes first, because waiting hurts it most and it delays others least. A lane's
+age is its wait as a part of the site's patience. At 1 it is late, and goes before all that are not.
+"""
+
+import math
+from dataclasses import dataclass
 
 from scheduler.planning.estimate import Estimate
+from scheduler.planning.pace import Pace
+
+WIDTH_POWER = 0.25  # wide tasks block the machine anyway, so putting them off gains little
+LENGTH_POWER = 0.75  # under 1, as the mean is less sure than the haste
+FAIRNESS_POWER = 0.5  # enough to order like tasks, without making a heavy user's test run wait
+LEAST_STANDING = 0.05  # smaller parts of the site are all much the same
+AGEING = 8.0  # by the time it is late, a lane has gained e to this power
+USE_SLOWS_AGEING = 0.5  # so that the lighter user goes first among the late too
+
+PATIENCE_LONGEST = 0.8  # even first come first served waits for the longest run
+PATIENCE_MEANS = 16  # mean runs; at most one for each core, as a small machine empties soon
+CROWD_POWER = 0.25  # in a long queue everybody waits, and calling them all late helps nobody
+KEPT_AGE = 2.0  # what the next task of a lane inherits at most, so that an old flood is not ancient
+OVERDUE = 1.7  # from this age a reservation trusts only requested times
+
+LATE_SLIP = 0.08  # the part of the time to a late lane's reservation that it may expect to lose
+BOLDNESS = 0.6  # the harm to a reservation that one unit of gain may cost
+BLOCKED_PART = 0.4  # a task that does not pass also waits for about this part of the reserved one
+AGE_GUARD = 5.0  # a reservation's harm counts e to this power more by the time it is late
+OVERRUN = 4.0  # a run that has outlived its estimate is given this many times its age
+
+MOST_HEADROOM = 0.05  # of the machine; in whole cores, so none on a small one
+HEADROOM_FROM = 900.0  # seconds; shorter tasks give their cores back soon enough
+HEADROOM_SLOPE = 0.012  # of the machine, for each factor of e in length
+HEADROOM_AGEING = 8.0  # factors of e that a lane is let off by the time it is late
+
+UNKNOWN_SECONDS = 60.0  # for a site that has run nothing yet
+
+Key = tuple[int, float]
+
+
+@dataclass(slots=True)
+class Head:
+    """The first task of a lane."""
+
+    cores: int
+    wall_time: float | None
+    estimate: Estimate
+    guessed: bool  # it has no estimate of its own
+    priority: int = 0
+    cost: float = 0  # from `Policy.cost`, whenever the estimate changes
+    age: float = 0  # from `Policy.age`, in each pass
+
+
+@dataclass(slots=True)
+class Standing:
+    """A person's place at the site. The parts are divided by the person's weight."""
+
+    held: float = 0  # part of the capacity
+    used: float = 0  # part of everyone's core-seconds, which fade
+    idle: float = math.inf  # seconds since their last task ended
+
+
+@dataclass(frozen=True, slots=True)
+class Moment:
+    """What holds for a whole pass."""
+
+    now: float
+    capacity: int
+    patience: float
+    share: float  # 1 over the summed weights of those who wait; infinite for one alone
 
 
 class Policy:
-    reservations = 1
+    """The default. A pass starts heads by rising `key`, and the first blocked one is reserved."""
 
-    def size(self, estimate: Estimate | None, wall_time: float | None, cores: int) -> float:
-        return cores**0.5 * (
-            max(estimate.seconds, 10) + estimate.seconds / 100 if estimate else wall_time or 600
-        )
+    backfills = True
+    renews = True  # a person's waiting lanes are estimated anew whenever one of their tasks ends
 
-    def key(self, size: float, standing: float) -> float:
-        return size * (1 + 100 * standing)
+    def guess(self, wall_time: float | None, pace: Pace) -> Estimate:
+        """For a task with no estimate: like the site's latest runs, give or take a lot."""
+        limit = wall_time or math.inf
+        seconds = min(pace.mean or UNKNOWN_SECONDS, limit)
+        return Estimate(seconds, seconds / 4, min(seconds * 4, limit), "the site's latest runs")
 
-    def patience(self) -> float:
-        return 600
+    def cost(self, cores: int, estimate: Estimate) -> float:
+        """The logarithm of what a task takes from others over what waiting does to it."""
+        taken = WIDTH_POWER * math.log(cores) + LENGTH_POWER * math.log(estimate.mean)
+        return taken - math.log(estimate.haste)
 
-    def remaining(
-        self, estimate: Estimate | None, wall_time: float | None, elapsed: float
+    def patience(self, pace: Pace, drain: float, wanted: int, capacity: int) -> float:
+        """`drain` is the time to the last expected end, and `wanted` the cores of all heads."""
+        seconds = PATIENCE_LONGEST * max(pace.longest, drain)
+        seconds += min(PATIENCE_MEANS, capacity) * pace.mean + 1
+        return seconds * math.pow(1 + wanted / capacity, CROWD_POWER)
+
+    def age(
+        self, head: Head, since: float, served_at: float, standing: Standing, moment: Moment
     ) -> float:
-        s = estimate.seconds if estimate else wall_time or 600
-        return (
-            s - elapsed
-            if s > elapsed
-            else min(max(elapsed, 1), max((wall_time or inf) - elapsed, 1))
-        )
+        if standing.held >= moment.share:
+            return 0  # whoever holds their share is not being starved
+        age = (moment.now - since) / moment.patience
+        age = min(age, KEPT_AGE + (moment.now - served_at) / moment.patience)
+        if head.cores == 1 and not standing.held and 2 * standing.used < moment.share:
+            # A light user's first core comes before any flood.
+            age = max(age, KEPT_AGE + standing.idle / moment.patience)
+        return age / (1 + USE_SLOWS_AGEING * standing.used)
 
-    def length(self, estimate: Estimate | None, wall_time: float | None) -> float:
-        return estimate.seconds if estimate else wall_time or 599
+    def key(self, head: Head, standing: Standing) -> Key:
+        """The lowest goes first; of equals, the one that was submitted first."""
+        if head.age >= 1:
+            return 0, -head.age
+        fairness = FAIRNESS_POWER * math.log(LEAST_STANDING + standing.held + standing.used)
+        return 1, head.cost + fairness - AGEING * head.age
+
+    def length(self, estimate: Estimate, wall_time: float | None, elapsed: float) -> float:
+        """How long a running task is taken to last in all. Ask again once that has passed."""
+        seconds = estimate.tenths[-1]
+        if seconds <= elapsed:
+            seconds = elapsed * OVERRUN
+        return max(elapsed + 1, min(seconds, wall_time or math.inf))
+
+    def headroom(self, head: Head, capacity: int) -> int:
+        """Cores that must stay free after a start.
+
+        It applies only while someone else's tasks run, and `Pace.others_run_short` holds.
+        """
+        if head.age >= 1:
+            return 0
+        length = math.log(head.estimate.mean / HEADROOM_FROM) - HEADROOM_AGEING * head.age
+        return max(0, int(capacity * min(HEADROOM_SLOPE * length, MOST_HEADROOM)))
+
+    def passing_key(self, head: Head, key: Key) -> Key:
+        """The order behind the reservation."""
+        return key
+
+    def ends_before(self, head: Head, reserved: Head, gap: float) -> bool:
+        """Whether it will be gone when the reservation begins, `gap` seconds from now."""
+        if _is_firm(reserved, head) and (head.wall_time or head.guessed):
+            return (head.wall_time or math.inf) <= gap
+        return head.estimate.tenths[-1] <= gap
+
+    def may_delay(self, head: Head, reserved: Head, gap: float) -> bool:
+        """Whether it may start although it could still hold reserved cores after `gap`."""
+        if _is_firm(reserved, head):
+            return False
+        delay = sum([seconds - gap for seconds in head.estimate.tenths if seconds > gap]) / 10
+        if reserved.age >= 1:
+            return delay <= LATE_SLIP * gap
+        guard = math.exp(AGE_GUARD * (reserved.age - min(head.age, OVERDUE)))
+        harm = delay * reserved.estimate.haste * guard * head.cores / reserved.cores
+        gain = head.estimate.haste * (gap + BLOCKED_PART * reserved.estimate.mean)
+        return harm < BOLDNESS * gain
+
+
+def _is_firm(reserved: Head, other: Head) -> bool:
+    return reserved.age >= OVERDUE or reserved.priority > other.priority

@@ -48,7 +48,7 @@ class Preemption:
         named = fit.resource.node_named
         rooms = tuple(self._room(fit, named[share.node], ()) for share in shares)
         slot = Slot(self.timeline.now, shares, rooms, True)
-        self.timeline.book(fit.resource, turn.kept(fit, slot), turn.length.likely, strict=True)
+        self.timeline.book(fit.resource, turn.kept(fit, slot), turn.seconds, turn.head)
         self._add(fit.resource.key, turn.kept(fit, slot).shares, -1)
         return True
 

@@ -1,6 +1,5 @@
 """What one pass keeps for tasks that cannot start yet, so that those behind them delay none."""
 
-from collections import Counter
 from functools import cached_property
 
 from scheduler.planning.board import Board
@@ -19,28 +18,28 @@ DEADLINE_MARGIN_SECONDS = 60.0
 class Reservations:
     def __init__(self, board: Board) -> None:
         self.board, self.timeline = board, board.timeline
-        self._made: Counter[str] = Counter()  # by resource
+        self._served: set[str] = set()  # resources
         self._tries = 0
         self._kept: list[Held] = []
         self._preempted: list[Held] = []
         self._asked: set[Turn] = set()
 
     def reserve(self, turn: Turn) -> None:
-        """The first that wait for a resource get room; overdue ones also, on other nodes."""
-        most, resources = self.board.policy.reservations, self.board.site.resources
-        full = len(self._made) >= len(resources) and min(self._made.values()) >= most
-        if self._tries >= MOST_RESERVATIONS or (full and not turn.overdue):
+        """The first that waits for a resource gets room; late ones also, on other nodes."""
+        full = len(self._served) >= len(self.board.site.resources)
+        if self._tries >= MOST_RESERVATIONS or (full and not turn.late):
             return
-        fits = [fit for fit in turn.fits if self._made[fit.resource.key] < most]
-        if turn.overdue:
-            fits += [self._unbooked(fit) for fit in turn.fits if fit not in fits]
+        fits = [
+            self._unbooked(fit) if fit.resource.key in self._served else fit
+            for fit in turn.fits
+            if turn.late or fit.resource.key not in self._served
+        ]
         fits = [fit for fit in fits if fit.nodes]
         self._tries += bool(fits)
         if found := self._earliest(turn, fits):
             slot, fit = found
-            strict = turn.overdue or turn.lane.urgent
-            self.timeline.book(fit.resource, turn.kept(fit, slot), turn.length.likely, strict)
-            self._made[fit.resource.key] += 1
+            self.timeline.book(fit.resource, turn.kept(fit, slot), turn.seconds, turn.head)
+            self._served.add(fit.resource.key)
 
     def _unbooked(self, fit: Fit) -> Fit:
         key, booked = fit.resource.key, self.timeline.booked
@@ -51,15 +50,15 @@ class Reservations:
         slots = (
             (slot, fit)
             for fit in narrow
-            if (slot := self.timeline.earliest(fit, turn.lane.demand, turn.length.likely))
+            if (slot := self.timeline.earliest(fit, turn.lane.demand, turn.seconds))
         )
         return min(slots, key=lambda each: each[0].start, default=None)
 
     def keep_allowance(self, turn: Turn) -> None:
-        """An overdue task's seat, and its cores under a cap, go to none behind it."""
+        """A late task's seat, and its cores under a cap, go to none behind it."""
         person, package = turn.lane.person, turn.lane.demand.package
         limited = person.max_cores or person.team or package in self.board.site.seats
-        if limited and (turn.overdue or turn.lane.urgent) and turn.fits:
+        if limited and (turn.late or turn.lane.urgent) and turn.fits:
             team = person.team.id if person.team else 0
             held = Held("", (Share("", turn.least),), person.id, 1, 0, team, package)
             self.board.ledger.add(held)

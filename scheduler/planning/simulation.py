@@ -7,6 +7,7 @@ from itertools import count
 
 from scheduler.planning.board import LEAVING_SECONDS, Board
 from scheduler.planning.load import Held
+from scheduler.planning.placement import cores_of
 from scheduler.planning.planner import MOST_DECISIONS, Pass
 from scheduler.planning.turn import Decision
 
@@ -60,5 +61,8 @@ class Simulation:
 
     def _end(self, held: Held) -> None:
         if held in self.board.timeline.held:
-            self.board.release(held)
+            board, cores, seconds = self.board, cores_of(held.shares), self.now - held.began
+            board.release(held)
+            board.ledger.charge(held.person, held.team, cores * seconds, self.now)
+            board.pace.note(held.person, cores, seconds, self.now, board.capacity)
             self.ended(held)

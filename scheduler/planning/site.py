@@ -300,7 +300,7 @@ class Lane:
     usual_seconds: float | None = None  # what the last ones took, whenever that was
     count: Callable[[], int] = int
     packable: bool = True
-    served_at: float = 0.0  # when one of its tasks last went
+    served_at: float = -inf  # when one of its tasks last went
     estimate: Estimate | None = None  # on their least cores; it sets their place in the queue
     timing: Timing | None = None
     input_mb: float = 0

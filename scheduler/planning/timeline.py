@@ -12,19 +12,10 @@ from typing import NamedTuple
 from scheduler.planning.load import Held, Load, Place
 from scheduler.planning.options import Fit
 from scheduler.planning.placement import Share, place
+from scheduler.planning.policy import Head, Policy
 from scheduler.planning.site import Demand, Node, Resource
 
 _End = tuple[float, int, Held]
-
-
-class Length(NamedTuple):
-    """For how long a task is taken to hold its cores."""
-
-    likely: float
-    longest: float
-
-
-FOR_EVER = Length(inf, inf)
 
 
 @dataclass
@@ -35,7 +26,7 @@ class Booking:
     end: float
     share: Share
     spare: Share  # what is free beside it at its start
-    strict: bool  # only a task that is sure to end in time may go first
+    head: Head  # for whom
 
 
 class Slot(NamedTuple):
@@ -46,7 +37,8 @@ class Slot(NamedTuple):
 
 
 class Timeline:
-    def __init__(self, end_of: Callable[[Held, float], float]) -> None:
+    def __init__(self, policy: Policy, end_of: Callable[[Held, float], float]) -> None:
+        self._policy = policy
         self.load, self.now, self._end_of = Load(), 0.0, end_of
         self.held: dict[Held, _End | None] = {}
         self.booked: dict[Place, list[Booking]] = defaultdict(list)
@@ -59,13 +51,17 @@ class Timeline:
         self.now = now
         self.booked.clear()
 
-    def add(self, held: Held, length: Length = FOR_EVER) -> None:
+    def add(self, held: Held, head: Head | None = None) -> None:
         self.held[held] = None
         self._unsorted.append(held)
         for share in held.shares:
             self.load.add(held.resource, share)
-            for booking in self._met((held.resource, share.node), self.now, length):
-                booking.spare = booking.spare.plus(share, -1)
+            for booking in self.booked.get((held.resource, share.node), ()):
+                gone = head and self._policy.ends_before(
+                    head, booking.head, booking.start - self.now
+                )
+                if not gone and share.within(booking.spare) == share:
+                    booking.spare = booking.spare.plus(share, -1)
 
     def remove(self, held: Held) -> None:
         if end := self.held.pop(held):
@@ -73,28 +69,28 @@ class Timeline:
         for share in held.shares:
             self.load.add(held.resource, share, -1)
 
-    def _met(self, at: Place, start: float, length: Length) -> list[Booking]:
+    def _met(self, at: Place, start: float, seconds: float) -> list[Booking]:
         """The reservations that would begin while a task runs."""
-        return [
-            each
-            for each in self.booked.get(at, ())
-            if start <= each.start < start + (length.longest if each.strict else length.likely)
-        ]
+        return [each for each in self.booked.get(at, ()) if start <= each.start < start + seconds]
 
-    def free(self, resource: Resource, node: Node, length: Length) -> Share:
-        """What a task of this length may take now."""
-        room = self.load.free(resource, node)
-        for booking in self._met((resource.key, node.name), self.now, length):
-            room = room.within(booking.spare)
+    def free(self, resource: Resource, node: Node, head: Head | None) -> Share:
+        """What a task may take now. With no head, what no reservation will need."""
+        room, policy = self.load.free(resource, node), self._policy
+        for booking in self.booked.get((resource.key, node.name), ()):
+            weighed = (booking.head, booking.start - self.now)
+            if not (
+                head and (policy.ends_before(head, *weighed) or policy.may_delay(head, *weighed))
+            ):
+                room = room.within(booking.spare)
         return room
 
-    def book(self, resource: Resource, slot: Slot, seconds: float, strict: bool) -> None:
+    def book(self, resource: Resource, slot: Slot, seconds: float, head: Head) -> None:
         for share, room in zip(slot.shares, slot.rooms, strict=True):
             at = (resource.key, share.node)
-            for later in self._met(at, slot.start, Length(seconds, seconds)):
+            for later in self._met(at, slot.start, seconds):
                 later.spare = later.spare.plus(share, -1)
             spare = room.plus(share, -1)
-            self.booked[at].append(Booking(slot.start, slot.start + seconds, share, spare, strict))
+            self.booked[at].append(Booking(slot.start, slot.start + seconds, share, spare, head))
 
     def ends(self) -> list[_End]:
         """In their order. Those that are overdue are expected anew."""
@@ -111,7 +107,7 @@ class Timeline:
     def earliest(self, fit: Fit, demand: Demand, seconds: float) -> Slot | None:
         """The first room for a task. None if work that is not ours is in the way."""
         resource, terms, nodes = fit
-        key, left, length = resource.key, self.load.left(resource), Length(seconds, seconds)
+        key, left = resource.key, self.load.left(resource)
         usable = {node.name: node for node in nodes if node.available and node.name in left}
         cores = {name: left[name].cores for name in usable}
         freed: dict[str, list[Share]] = defaultdict(list)
@@ -129,7 +125,7 @@ class Timeline:
 
         def during(node: Node) -> Share:
             room = room_at(node, moment)
-            for booking in self._met((key, node.name), moment, length):
+            for booking in self._met((key, node.name), moment, seconds):
                 room = room.within(booking.spare)
             return room.within(room)
 

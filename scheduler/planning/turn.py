@@ -1,19 +1,23 @@
 """A lane in the course of a pass, and what the pass decides."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from providers.batch.dialect import Request
 from scheduler.planning.load import Held, Load
 from scheduler.planning.options import Fit, Free, Option, Prospects
 from scheduler.planning.packing import NewPilot, Packer, Pool
 from scheduler.planning.placement import Share
-from scheduler.planning.policy import Policy
+from scheduler.planning.policy import Head
 from scheduler.planning.site import Lane, Node, Resource, Site
-from scheduler.planning.timeline import Length, Slot
+from scheduler.planning.timeline import Slot
 from scheduler.planning.waits import Why
 from scheduler.planning.widths import Widths
+
+if TYPE_CHECKING:
+    from scheduler.planning.board import Board
 
 
 @dataclass(frozen=True)
@@ -39,19 +43,16 @@ class Plan:
 
 
 class Turn:
-    def __init__(
-        self, lane: Lane, site: Site, policy: Policy, crowding: Callable[["Turn"], float]
-    ) -> None:
-        self.lane, self._site, self._policy, self._crowding = lane, site, policy, crowding
+    def __init__(self, lane: Lane, board: "Board") -> None:
+        self._board, self._site = board, board.site
         self._rest: Iterator[int] = iter(lane.tasks)
-        self.head = next(self._rest, None)
+        self.task = next(self._rest, None)  # its first
         self.since, self.served_at = lane.waiting_since, lane.served_at
         self.least = max(lane.demand.min_cores, lane.demand.nodes or 1)
-        self.leader = self  # of a workflow's lanes, the one on its critical path
+        self.whose = (lane.person.id, lane.person.team.id if lane.person.team else 0)
         self.placed = 0
         self.booked = 0  # tasks for which a later, better place is kept
         self.why: Why | None = None
-        self.overdue = False
         self.rivals: list[Turn] | None = None
         self.avoiding: tuple[str, ...] = ()
         self.pools: dict[str, Pool] = {}
@@ -60,33 +61,42 @@ class Turn:
 
     def renew(self, lane: Lane) -> None:
         """Take on the same lane with another estimate."""
-        self.lane = lane
-        self.size = self._policy.size(lane.estimate, lane.demand.wall_time, self.least)
-        self.path = lane.after_seconds + (lane.estimate.seconds if lane.estimate else 0)
-        self.length = self.length_of(None)
+        self.lane, policy, wall_time = lane, self._board.policy, lane.demand.wall_time
+        estimate = lane.estimate or policy.guess(wall_time, self._board.pace)
+        cost = policy.cost(self.least, estimate)
+        self.head = Head(self.least, wall_time, estimate, not lane.estimate, lane.priority, cost)
+        self.path = lane.workflow and lane.after_seconds + estimate.seconds
+
+    @property
+    def late(self) -> bool:
+        return self.head.age >= 1
+
+    @property
+    def seconds(self) -> float:
+        return self.head.estimate.seconds
 
     def advance(self, now: float) -> None:
-        self.head, self.served_at = next(self._rest, None), now
+        self.task, self.served_at = next(self._rest, None), now
         self.placed += 1
 
     @property
     def left(self) -> int:
         """The tasks that still wait."""
-        return 0 if self.head is None else max(self.lane.count() - self.placed, 1)
+        return 0 if self.task is None else max(self.lane.count() - self.placed, 1)
 
-    def length_of(self, option: Option | None) -> Length:
-        estimate, wall_time = (
-            (option and option.estimate) or self.lane.estimate,
-            self.lane.demand.wall_time,
-        )
-        return Length(self._policy.length(estimate, wall_time), wall_time or float("inf"))
+    def head_on(self, option: Option) -> Head:
+        if option.estimate is None:
+            return (
+                self.head if option.cores == self.least else replace(self.head, cores=option.cores)
+            )
+        return replace(self.head, cores=option.cores, estimate=option.estimate, guessed=False)
 
     @cached_property
     def prospects(self) -> Prospects:
         lane = self.lane
         expected = lane.usual_seconds and 2 * lane.usual_seconds + 60
         widths = lane.timing and Widths(
-            lane.timing, lambda: self._crowding(self), bool(lane.workflow)
+            lane.timing, lambda: self._board.crowding(self), bool(lane.workflow)
         )
         return Prospects(self._site, lane.demand, lane.person, expected, widths, lane.input_mb)
 
@@ -136,7 +146,7 @@ class Turn:
             ahead_seconds=ahead_seconds,
             team=team.id if team else 0,
             package=lane.demand.package,
-            task=self.head or 0,
+            task=self.task or 0,
             began=now + option.delay,
             estimate=option.estimate or lane.estimate,
             wall_time=lane.demand.wall_time,

@@ -26,6 +26,11 @@ class Job:
     seconds: Callable[[Way], float]
     priority: int = 0
     kind: Hashable = None  # what else tells it from other jobs
+    estimate: Estimate | None = None  # that the server had for it
+
+
+def lasting(seconds: float) -> Callable[[Way], float]:
+    return lambda way: seconds
 
 
 class Played(NamedTuple):
@@ -71,8 +76,10 @@ class _Replay(Simulation):
         job, following = self.jobs[number], number + 1
         if following < len(self.jobs):
             self.at(self.jobs[following].arrival, partial(self._arrive, following))
-        own, key = self._lanes[job.person.id], (job.person, job.demand, job.priority, job.kind)
-        if key in own and own[key][0].head is not None:
+        own, estimate = self._lanes[job.person.id], self.predictor.estimate(job, self.now)
+        kept = None if self.board.policy.renews else estimate and estimate.seconds
+        key = (job.person, job.demand, job.priority, job.kind, kept)
+        if key in own and own[key][0].task is not None:
             own[key][1].append(number)
             return
         behind = deque([number])
@@ -84,7 +91,7 @@ class _Replay(Simulation):
             priority=job.priority,
             waiting_since=job.arrival,
             count=lambda: turn.placed + len(behind) + 1,
-            estimate=self.predictor.estimate(job, self.now),
+            estimate=estimate,
             timing=self.predictor.timing(job),
         )
         turn: Turn = self.board.enter(lane)
@@ -95,20 +102,17 @@ class _Replay(Simulation):
         played = Played(job, self.now, job.seconds(option.way), option)
         self.played.append(played)
         self._running[decision.held] = played
-        if (turn := self.board.turns.get(decision.lane.id)) and turn.head is not None:
-            turn.since = self.jobs[turn.head].arrival
+        if (turn := self.board.turns.get(decision.lane.id)) and turn.task is not None:
+            turn.since = self.jobs[turn.task].arrival
         return self.now + played.seconds
 
     def ended(self, held: Held) -> None:
         played = self._running.pop(held)
-        self.board.ledger.charge(
-            held.person, held.team, played.option.cores * played.seconds, self.now
-        )
         self.predictor.learn(played, self.now)
         own = self._lanes[held.person]
         for key, (turn, _) in list(own.items()):
-            if turn.head is None:
+            if turn.task is None:
                 del own[key]
-            else:
-                estimate = self.predictor.estimate(self.jobs[turn.head], self.now)
+            elif self.board.policy.renews:
+                estimate = self.predictor.estimate(self.jobs[turn.task], self.now)
                 turn.renew(replace(turn.lane, estimate=estimate))

@@ -1,7 +1,9 @@
 import pytest
 from django.core.management import call_command
 
-from scheduler.actions.history import import_runs, run_of
+from scheduler.actions.estimates import run_of
+from scheduler.actions.history import import_runs
+from scheduler.actions.snapshot import read_site
 from scheduler.estimation.traits import traits_of
 from scheduler.models import Installation, Package, Pass, Resource, Sample, Task
 from scheduler.models.passes import FIT
@@ -37,7 +39,7 @@ def test_an_imported_run_has_the_traits_of_the_same_live_task(admin_api):
     sample, features = Sample.objects.get(), task.sizing["features"]
     assert (sample.package, sample.resource, sample.method) == ("xtb", "bench", "sp")
     assert (repr(sample.params["charge"]), sample.params) == ("1", task.params)
-    assert run_of(sample).case.traits == traits_of(task.method, task.params, features)
+    assert run_of(sample, read_site()).case.traits == traits_of(task.method, task.params, features)
     assert answer.notes == ["Left out, as xtb has no such parameter or feature: note."]
 
 

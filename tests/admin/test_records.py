@@ -40,7 +40,7 @@ def finished(admin_api, cycle):
     task = cycle.finish(submit(admin_api, sh(name="benzene")))
     catalog.apply({"fair_shares": [{"group": "lab"}]})
     now = timezone.now()
-    Usage.objects.create(user=task.owner, core_seconds=1, at=now, last_measurement=0)
+    Usage.objects.create(user=task.owner, core_seconds=1, at=now)
     learned = {"last_sample": 1, "runs": 1, "learned": "hush", "took": 0.1, "at": now}
     Fit.objects.update_or_create(package=Package.objects.get(name="sh"), defaults=learned)
     admin_api.post("/api/v1/workflows/", {"tasks": [sh(launch="manual")]})

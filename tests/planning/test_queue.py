@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from scheduler.planning.board import Past
 from scheduler.planning.limits import limit_for
 from scheduler.planning.options import Prospects
 from scheduler.planning.placement import Share
@@ -43,7 +44,7 @@ def played(site, jobs):
 
 
 def chosen(site, lanes, held=(), used=()):
-    return [each.task for each in plan(site, lanes, held, 0, used).decisions]
+    return [each.task for each in plan(site, lanes, held, 0, Past(used)).decisions]
 
 
 PEOPLE = [
@@ -126,7 +127,7 @@ def test_a_wait_for_a_gpu_keeps_only_its_own_cores_free():
 
 def test_whoever_has_used_less_goes_first():
     lanes = [lane(n, exactly(2), person=Person(n)) for n in (1, 2)]
-    assert chosen(TWO, lanes, used=[(1, 0, 5000), (2, 0, 100)]) == [200]
+    assert chosen(TWO, lanes, used=[(1, 0, 5000, 0), (2, 0, 100, 0)]) == [200]
 
 
 def cores_had(people):

@@ -1,18 +1,18 @@
 import bisect
-import csv
 from argparse import FileType
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from django.core.management import CommandError, CommandParser
-from threadpoolctl import threadpool_limits
+from django.core.management import CommandParser
 
-from scheduler.actions.history import read_past, run_of
+from scheduler.actions.estimates import run_of
+from scheduler.actions.history import read_past
+from scheduler.actions.snapshot import read_site
 from scheduler.estimation.backtest import WARM_UP, Scores, backtest, score
 from scheduler.estimation.past import MOST_BYTES
 from scheduler.estimation.runs import Run
-from scheduler.management.base import SiteCommand
+from scheduler.management.base import SiteCommand, write_table
 from scheduler.models import Sample
 from scheduler.planning.estimate import Estimate
 from scheduler.planning.terms import count
@@ -42,29 +42,19 @@ class Command(SiteCommand):
 
     def handle(self, out: Path | None, **options: Any) -> None:
         rows = self._rows(options["file"])
-        _write(out, "a", [])  # a path that is wrong should not cost the wait
-        with threadpool_limits(1):  # on matrices this small, threads mostly wait for each other
-            estimates = backtest(rows)
-        _write(out, "w", [("seconds", "low", "high"), *_predictions(rows, estimates)])
+        write_table(out, [], "a")  # a path that is wrong should not cost the wait
+        estimates = backtest(rows)
+        write_table(out, [("seconds", "low", "high"), *_predictions(rows, estimates)])
         self.say("\n".join(_report(len(rows), score(rows, estimates))))
 
     def _rows(self, file: Any) -> Rows:
         if file is None:
             newest = Sample.objects.order_by("-id")[:MOST_SAMPLES]
-            return [(sample.package, run_of(sample)) for sample in newest][::-1]
+            site = read_site()
+            return [(sample.package, run_of(sample, site)) for sample in newest][::-1]
         with file:
             past = read_past(file.read(MOST_BYTES + 1), machine="unknown")
         return [(run.package.lower(), run.as_run()) for run in past.runs]
-
-
-def _write(path: Path | None, mode: str, lines: Sequence[Sequence[object]]) -> None:
-    if path is None:
-        return
-    try:
-        with path.open(mode, newline="") as file:
-            csv.writer(file, lineterminator="\n").writerows(lines)
-    except OSError as error:
-        raise CommandError(f"{path} cannot be written: {error.strerror}.") from None
 
 
 def _predictions(rows: Rows, estimates: Sequence[Estimate | None]) -> Iterator[list[str]]:
