@@ -26,7 +26,8 @@ def worth_waiting(
 ) -> Later | None:
     """The lane's tasks book the better places in turn. None if a task is left for this one."""
     beat = to_beat(offered)
-    if beat <= 0 or turn.late or turn.is_rigid:
+    # It never waits for longer than it would have run.
+    if timeline.now - max(turn.since, turn.served_at) >= beat or beat <= 0 or turn.is_rigid:
         return None
     ideals = [each for each in turn.prospects.options(when_in_service, most) if each.estimate]
     while True:

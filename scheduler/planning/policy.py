@@ -36,7 +36,7 @@ HEADROOM_AGEING = 8.0  # factors of e that a lane is let off by the time it is l
 
 UNKNOWN_SECONDS = 60.0  # for a site that has run nothing yet
 
-Key = tuple[int, float]
+Key = tuple[float, ...]
 
 
 @dataclass(slots=True)
@@ -101,7 +101,7 @@ class Policy:
             return 0  # whoever holds their share is not being starved
         age = (moment.now - since) / moment.patience
         age = min(age, KEPT_AGE + (moment.now - served_at) / moment.patience)
-        if head.cores == 1 and not standing.held and 2 * standing.used < moment.share:
+        if head.cores == 1 and not standing.held and 2 * standing.used < moment.share < math.inf:
             # A light user's first core comes before any flood.
             age = max(age, KEPT_AGE + standing.idle / moment.patience)
         return age / (1 + USE_SLOWS_AGEING * standing.used)
@@ -109,7 +109,7 @@ class Policy:
     def key(self, head: Head, standing: Standing) -> Key:
         """The lowest goes first; of equals, the one that was submitted first."""
         if head.age >= 1:
-            return 0, -head.age
+            return 0, -head.age, head.cost
         fairness = FAIRNESS_POWER * math.log(LEAST_STANDING + standing.held + standing.used)
         return 1, head.cost + fairness - AGEING * head.age
 
@@ -136,13 +136,13 @@ class Policy:
 
     def ends_before(self, head: Head, reserved: Head, gap: float) -> bool:
         """Whether it will be gone when the reservation begins, `gap` seconds from now."""
-        if _is_firm(reserved, head) and (head.wall_time or head.guessed):
+        if reserved.age >= OVERDUE or (head.guessed and reserved.priority > head.priority):
             return (head.wall_time or math.inf) <= gap
         return head.estimate.tenths[-1] <= gap
 
     def may_delay(self, head: Head, reserved: Head, gap: float) -> bool:
         """Whether it may start although it could still hold reserved cores after `gap`."""
-        if _is_firm(reserved, head):
+        if reserved.age >= OVERDUE or reserved.priority > head.priority:
             return False
         delay = sum([seconds - gap for seconds in head.estimate.tenths if seconds > gap]) / 10
         if reserved.age >= 1:
@@ -151,7 +151,3 @@ class Policy:
         harm = delay * reserved.estimate.haste * guard * head.cores / reserved.cores
         gain = head.estimate.haste * (gap + BLOCKED_PART * reserved.estimate.mean)
         return harm < BOLDNESS * gain
-
-
-def _is_firm(reserved: Head, other: Head) -> bool:
-    return reserved.age >= OVERDUE or reserved.priority > other.priority
