@@ -7,6 +7,7 @@ from django.db.models import Count
 from django.utils import timezone
 
 from scheduler.actions import lanes, queue
+from scheduler.actions.reckoning import read_past
 from scheduler.actions.shares import Shares
 from scheduler.models import State, Task
 from scheduler.models.writing import reading
@@ -25,7 +26,7 @@ class Outlook:
             heads, _ = queue.waiting_lanes()
             self.lanes = queue.read_lanes(heads, site, shares, now)
             self.held = queue.read_held(shares, now)
-            self.past = shares.past()
+            self.past = read_past(shares, site.capacity, rivals=bool(heads))
             sizes = queue.QUEUED.order_by().values_list("lane").annotate(size=Count("*"))
             self.sizes: dict[int, int] = dict(sizes) if heads else {}
 

@@ -12,7 +12,7 @@ from django.db.models.functions import Lower
 from django.utils import timezone
 from django_q.signing import SignedPackage
 
-from scheduler.actions import estimates, lanes, shares
+from scheduler.actions import estimates, lanes, reckoning
 from scheduler.actions.queue import QUEUED, WAITING
 from scheduler.actions.snapshot import read_site
 from scheduler.cycle.lease import Lease
@@ -38,7 +38,7 @@ _LAST = Sample.objects.filter(package=Lower(OuterRef("name"))).order_by("-id").v
 
 def fit(lease: Lease) -> float:
     site = cache(read_site)
-    more = shares.reckon(cache(lambda: sum(r.capacity for r in site().resources)), lease.writing)
+    more = reckoning.reckon(lambda: site().capacity, lease.writing)
     packages = Package.objects.annotate(last=Subquery(_LAST)).exclude(last=None).only("name")
     fits = {row.package_id: row for row in Fit.objects.defer("learned")}
     formulas = list(map(str, LaunchRule.objects.exclude(seconds="").values_list()))
@@ -101,7 +101,7 @@ def _learn(samples: Sequence[Sample], site: Site, earlier: Learned) -> tuple[Lea
 
 def _sort_anew(lease: Lease, package: str) -> None:
     """The first that wait go into the lanes that the new model gives them."""
-    rows = {row.pk: row for row in WAITING if row.demand["package"] == package}
+    rows = {row.pk: row for row in WAITING.all() if row.demand["package"] == package}
     if not rows:
         return
     demands, site = {pk: lanes.stored_demand(row) for pk, row in rows.items()}, read_site()

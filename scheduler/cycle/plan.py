@@ -8,6 +8,7 @@ from functools import cache
 from django.utils import timezone
 
 from scheduler.actions import lanes, queue
+from scheduler.actions.reckoning import read_past
 from scheduler.actions.shares import Shares
 from scheduler.actions.snapshot import read_site
 from scheduler.actions.workflows.advancing import advance
@@ -59,7 +60,8 @@ def plan(lease: Lease) -> float:
             queue.QUEUED.filter(lane__in=stale).update(lane=None)
             return 0
         waiting, held = queue.read_lanes(heads, site, shares, now), queue.read_held(shares, now)
-        made = planner.plan(site, waiting, held, now.timestamp(), shares.past())
+        past = read_past(shares, site.capacity, rivals=len(waiting) > 1)
+        made = planner.plan(site, waiting, held, now.timestamp(), past)
         if not create_attempts(made.decisions, site, time.perf_counter() - began):
             again_in = 0  # some failed, and left their room unused
         create_pilots(made.pilots)

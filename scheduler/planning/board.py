@@ -39,7 +39,7 @@ class Board:
     ) -> None:
         self.site, self.policy = site, policy or Policy()
         self.pace = deepcopy(past.pace) or Pace()
-        self.capacity = max(sum(resource.capacity for resource in site.resources), 1)
+        self.capacity = site.capacity
         self.timeline, self.ledger = Timeline(self.policy, self.end_of), Ledger(site.seats)
         self.room = Counter({r.name: r.batch.room for r in site.resources if r.batch})  # for jobs
         self.turns: dict[int, Turn] = {}  # by lane

@@ -199,6 +199,10 @@ class Site:
     seats: Mapping[str, int] = field(default_factory=dict)  # of licences, by package
     fitted: Mapping[str, str] = field(default_factory=dict)  # when each package's model was
 
+    @cached_property
+    def capacity(self) -> int:
+        return max(sum(resource.capacity for resource in self.resources), 1)
+
 
 @dataclass(frozen=True)
 class Team:

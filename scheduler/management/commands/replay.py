@@ -43,7 +43,7 @@ class Command(SiteCommand):
             raise CommandError("--out goes with one policy.")
         site, jobs = self._of_log(**options) if options["log"] else _of_history(**options)
         write_table(out, [], "a")  # a path that is wrong should not cost the wait
-        cores = sum(resource.capacity for resource in site.resources)
+        cores = site.capacity
         self.say(f"{len(jobs):,} jobs on {cores:,} cores.")
         self.say(
             _LINE.format("policy", "slowdown", "median wait", "mean wait", "longest wait", "use")
