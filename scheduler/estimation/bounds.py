@@ -16,7 +16,7 @@ from scheduler.estimation.tuning import Tuning
 
 MARGIN = math.log(1.5)  # how much more a run that was cut short is taken to have needed
 TRUST_IN_NEWS = 25.0
-BEYOND_BOUNDS = 20.0  # the range's upward reach with no finished run: about four times
+BEYOND_BOUNDS = 10.0  # the range's upward reach with no finished run: about four times
 
 
 def learn_with_bounds(

@@ -48,7 +48,7 @@ class Curve:
         terms = made.term_matrix()
         mean, variance = self.process.predict(terms, made.axis_matrix())
         if self.blend:
-            votes = self.blend.forest.votes(made.tree_matrix())
+            votes = self.blend.forest.votes(made.tree_matrix(self.process.weights))
             mean, variance = self.blend.apply(mean, variance, self.process.trend(terms), votes)
         mean = mean + self.level + self.start.of(cases)
         doubt = NORMAL_DECILE**2 * (made.doubt + self.doubt)

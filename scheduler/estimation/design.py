@@ -57,10 +57,16 @@ class Design:
     def axis_matrix(self) -> Floats:
         return np.hstack([block.matrix for block in self.axes])
 
-    def tree_matrix(self) -> Floats:
-        """Trees never see the cores, or the formula that may hold them: steps would mislead."""
+    def tree_matrix(self, weights: Floats) -> Floats:
+        """The axes, and the trend that the terms' `weights` give.
+
+        Trees never see the cores, or the formula that may hold them: steps would mislead.
+        """
         hidden = (Own.CORES, Own.FORMULA)
-        return np.hstack([block.matrix for block in self.axes if block.name not in hidden])
+        shown = [block.name not in hidden for block in self.terms]
+        mask = np.repeat(shown, [block.matrix.shape[1] for block in self.terms])
+        trend = self.term_matrix() @ (weights[: len(mask)] * mask)
+        return np.column_stack([trend, *(b.matrix for b in self.axes if b.name not in hidden)])
 
 
 def design(columns: Sequence[Column], cases: Sequence[Case]) -> Design:

@@ -1,6 +1,7 @@
 """Regression trees, grown by scikit-learn and kept as arrays that numpy alone can walk."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,38 +9,36 @@ from numpy.typing import NDArray
 from scheduler.estimation.columns import Floats
 
 TREES = 40
-MOST_LEAVES = 400
-DEEPEST = 16
+MOST_LEAVES = 800
+DEEPEST = 30
 
 
 @dataclass(frozen=True)
 class Forest:
-    """The nodes of all trees. A leaf is its own child."""
+    """The nodes of all trees. Siblings lie side by side, and a leaf is its own left child."""
 
-    roots: NDArray[np.uint16]
-    features: NDArray[np.uint8]
-    thresholds: NDArray[np.float32]
-    children: NDArray[np.uint16]  # left and right of each node in turn
-    values: NDArray[np.float16]
+    roots: NDArray[np.int32]
+    features: NDArray[np.uint8]  # counted from 1; a leaf has 0, which never sends a row right
+    figures: NDArray[np.float32]  # a leaf's value, or a branch's threshold
+    lefts: NDArray[np.uint32]
 
     def votes(self, matrix: Floats) -> Floats:
         """What each tree says of each row."""
-        cells = matrix.astype(np.float32).ravel()
-        starts = np.arange(len(matrix))[:, None] * matrix.shape[1]
+        padded = np.column_stack([np.full(len(matrix), -np.inf), matrix]).astype(np.float32)
+        starts = np.arange(len(matrix))[:, None] * padded.shape[1]
         nodes = np.tile(self.roots.astype(np.intp), (len(matrix), 1))
         for _ in range(DEEPEST):
-            right = cells.take(starts + self.features.take(nodes)) > self.thresholds.take(nodes)
-            nodes = self.children.take(2 * nodes + right).astype(np.intp)
-        return self.values.take(nodes).astype(float)
+            right = padded.take(starts + self.features.take(nodes)) > self.figures.take(nodes)
+            nodes = np.add(self.lefts.take(nodes), right, dtype=np.intp)
+        return self.figures.take(nodes).astype(float)
 
 
 def verdict(votes: Floats) -> tuple[Floats, Floats]:
-    """The mean of the middle half of the votes, and their spread. NaN is no vote."""
+    """The median of each row's votes, and their spread. NaN is no vote."""
     votes = np.sort(votes, axis=1)
     counts = (~np.isnan(votes)).sum(axis=1, keepdims=True)
-    ranks = np.arange(votes.shape[1])
-    middle = (ranks >= counts // 4) & (ranks < counts - counts // 4)
-    centre = np.where(middle, votes, 0).sum(axis=1) / np.maximum(middle.sum(axis=1), 1)
+    middle = np.take_along_axis(votes, np.hstack([(counts - 1) // 2, counts // 2]), axis=1)
+    centre = np.nan_to_num(middle.mean(axis=1))
     spread = np.nansum(np.abs(votes - centre[:, None]), axis=1) / np.maximum(counts[:, 0], 1)
     return centre, spread
 
@@ -52,24 +51,30 @@ def grow(matrix: Floats, targets: Floats) -> tuple[Forest, Floats]:
         TREES,
         max_depth=DEEPEST,
         max_leaf_nodes=MOST_LEAVES,
-        max_features=0.6,
         bootstrap=True,
         random_state=0,
     ).fit(matrix, targets)
     trees = [estimator.tree_ for estimator in grown.estimators_]
     roots = np.cumsum([0, *(tree.node_count for tree in trees[:-1])])
-    children = []
-    for root, tree in zip(roots, trees, strict=True):
-        pairs = np.column_stack([tree.children_left, tree.children_right])
-        children.append(root + np.where(pairs < 0, np.arange(len(pairs))[:, None], pairs))
+    features, figures, lefts = np.hstack(list(map(_nodes, trees, roots)))
     forest = Forest(
-        roots.astype(np.uint16),
-        np.concatenate([tree.feature.clip(0) for tree in trees]).astype(np.uint8),
-        np.concatenate([tree.threshold for tree in trees]).astype(np.float32),
-        np.concatenate(children).ravel().astype(np.uint16),
-        np.concatenate([tree.value.ravel() for tree in trees]).astype(np.float16),
+        roots.astype(np.int32),
+        features.astype(np.uint8),
+        figures.astype(np.float32),
+        lefts.astype(np.uint32),
     )
     votes = forest.votes(matrix)
     for tree, seen in enumerate(grown.estimators_samples_):
         votes[seen, tree] = np.nan
     return forest, votes
+
+
+def _nodes(tree: Any, root: int) -> Floats:
+    """A tree's features, figures and left children, renumbered to put siblings side by side."""
+    branch = tree.children_left >= 0
+    order = np.append(0, np.column_stack([tree.children_left, tree.children_right])[branch])
+    places = np.argsort(order)
+    features = np.where(branch, tree.feature + 1, 0)
+    figures = np.where(branch, tree.threshold, tree.value.ravel())
+    lefts = root + np.where(branch, places[tree.children_left], places)
+    return np.array([features, figures, lefts], dtype=float)[:, order]

@@ -111,7 +111,7 @@ def _blend(
 ) -> tuple[Blend | None, Floats, Floats]:
     """Gives trees the share that does best on runs that neither they nor the process saw."""
     trend = solution.process.trend(made.term_matrix())
-    forest, votes = grow(made.tree_matrix(), targets - trend)
+    forest, votes = grow(made.tree_matrix(solution.process.weights), targets - trend)
     centre, spread = verdict(votes)
     mean = targets - solution.misses
     shares = np.linspace(0, 1, 6)

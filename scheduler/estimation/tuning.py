@@ -11,7 +11,7 @@ from scheduler.estimation.process import Sizes, distances
 Tuning = Mapping[tuple[Name | None, str], float]  # the logarithm of each block's size
 
 USUAL_DEPARTURE = 0.15
-USUAL_NOISE = 0.05
+USUAL_NOISE = 0.1
 LEAST_NOISE = 0.005
 LEEWAY = 1.2  # the standard deviation of a size's logarithm around its usual one
 STEPS = 25
