@@ -51,7 +51,7 @@ def _fit_time(
         return Model(0, "guess", (), guess)
     for effort in efforts:
         sample = _sample(runs, effort.runs)
-        lesson = _attempt(sample, Start.AMDAHL, effort, earlier and earlier.time)
+        lesson = _attempt(sample, Start.AMDAHL, effort, earlier.time if earlier else None)
         if lesson is None:
             notes.append("A model of the time could not be fitted, so a simpler one is used.")
             continue
@@ -62,7 +62,7 @@ def _fit_time(
         if lesson.changed:
             notes.append("Run times have changed for good, and estimates follow the recent runs.")
         source = _source(runs)
-        by_formula = guided and Predictor(guided, f"{source} and the launch rule's formula")
+        by_formula = Predictor(guided, f"{source} and a formula") if guided else None
         return Model(len(runs), method, (), Predictor(lesson.curve, source), by_formula)
     return Model(len(runs), "median", (), _median(runs))
 
@@ -76,7 +76,7 @@ def _fit_formula(
         return None
     effort = MODEST if effort is FULL else effort
     guided = guided[-effort.runs :]
-    lesson = _attempt(guided, Start.FORMULA, effort, earlier and earlier.time_by_formula)
+    lesson = _attempt(guided, Start.FORMULA, effort, earlier.time_by_formula if earlier else None)
     if lesson is None:
         notes.append("A model could not be fitted to the formula, so the formula is not used.")
         return None
@@ -97,7 +97,7 @@ def _fit_memory(
     if not measured:
         return None
     sample = [replace(run, seconds=run.peak_memory_mb) for run in _sample(measured, effort.runs)]
-    lesson = _attempt(sample, Start.FLAT, effort, earlier and earlier.peak_memory)
+    lesson = _attempt(sample, Start.FLAT, effort, earlier.peak_memory if earlier else None)
     if lesson is None:
         notes.append("A model of the memory could not be fitted, so the median is used.")
         return _median(sample)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scheduler.estimation.columns import Floats
 
 TREES = 40
-MOST_LEAVES = 800
+MOST_LEAVES = 800  # so that all the nodes can be numbered in 16 bits
 DEEPEST = 30
 
 
@@ -20,7 +20,7 @@ class Forest:
     roots: NDArray[np.int32]
     features: NDArray[np.uint8]  # counted from 1; a leaf has 0, which never sends a row right
     figures: NDArray[np.float32]  # a leaf's value, or a branch's threshold
-    lefts: NDArray[np.uint32]
+    lefts: NDArray[np.uint16]
 
     def votes(self, matrix: Floats) -> Floats:
         """What each tree says of each row."""
@@ -61,7 +61,7 @@ def grow(matrix: Floats, targets: Floats) -> tuple[Forest, Floats]:
         roots.astype(np.int32),
         features.astype(np.uint8),
         figures.astype(np.float32),
-        lefts.astype(np.uint32),
+        lefts.astype(np.uint16),
     )
     votes = forest.votes(matrix)
     for tree, seen in enumerate(grown.estimators_samples_):

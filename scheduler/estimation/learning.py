@@ -17,6 +17,7 @@ from scheduler.estimation.tuning import Tuning, tune
 
 MOST_CHANGES = 3
 FEWEST_FOR_TREES = 60
+TRUST_IN_ODD_RUNS = 0.002
 TAILS = 4  # degrees of freedom of the noise's Student distribution
 
 
@@ -61,7 +62,7 @@ def learn(given: Measurements, start: Start, effort: Effort, earlier: Tuning) ->
     kept, level = given.only(tame), float(np.median(targets[tame]))
     targets = targets[tame] - level
     real = np.isnan(kept.fixed_trust)
-    trust = np.where(real, 1.0, kept.fixed_trust)
+    trust = np.where(real, np.where(selection.odd[tame], TRUST_IN_ODD_RUNS, 1), kept.fixed_trust)
     made = design(selection.columns, kept.cases)
     terms, axes = made.term_matrix(), made.axis_matrix()
     order = _most_telling_first(terms, effort)

@@ -42,7 +42,7 @@ class Process:
     sizes: Sizes
     anchors: Floats
     weights: Floats  # of the terms, and then of the anchors
-    covariance: Floats  # of the same, less the variance that the anchors account for
+    triangle: Floats  # the lower half of their covariance, less what the anchors account for
 
     def trend(self, terms: Floats) -> Floats:
         return terms @ self.weights[: terms.shape[1]]
@@ -50,7 +50,10 @@ class Process:
     def predict(self, terms: Floats, axes: Floats) -> tuple[Floats, Floats]:
         """The mean and the variance of a new run."""
         basis = np.hstack([terms, likeness(axes * self.sizes.axes, self.anchors)])
-        variance = np.einsum("ij,ij->i", basis @ self.covariance, basis) + self.sizes.departure**2
+        half = np.zeros((len(self.weights), len(self.weights)))
+        half[np.tri(len(half), dtype=bool)] = self.triangle
+        covariance = half + np.tril(half, -1).T
+        variance = np.einsum("ij,ij->i", basis @ covariance, basis) + self.sizes.departure**2
         return basis @ self.weights, np.maximum(variance, 0) + self.sizes.noise**2
 
 
@@ -92,6 +95,7 @@ class Regression:
         back = np.vstack([root[:terms] * self.sizes.terms[:, None], self.root @ root[terms:]])
         covariance = back @ back.T
         covariance[terms:, terms:] -= self.root @ self.root.T
-        process = Process(self.sizes, self.anchors, back @ projected, covariance)
+        triangle = covariance[np.tri(width, dtype=bool)]
+        process = Process(self.sizes, self.anchors, back @ projected, triangle)
         variances = np.maximum(1 / alone - noise / trust, 0) + noise
         return Solution(process, pulls / alone, variances, whitened, precisions, pulls)

@@ -10,7 +10,6 @@ import tracemalloc
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from pytest import approx
 
 from scheduler.estimation import learning
 from scheduler.estimation.fitting import fit, is_light
@@ -53,14 +52,16 @@ def test_irrelevant_traits_do_no_harm(count, traits):
     chance = random.Random(0)
     cases = [case(n, **clutter(chance, traits)) for n in sizes(count + 10)]
     found = fit(runs_of(linear, cases[:count], 0.03)).predict(cases[count:])
-    assert [each.seconds for each in found] == approx(list(map(linear, cases[count:])), rel=0.12)
+    assert [each.seconds for each in found] == pytest.approx(
+        list(map(linear, cases[count:])), rel=0.12
+    )
 
 
 def test_a_trait_may_be_a_number_text_or_missing():
     others = [Run(case("auto"), 77), Run(Case({}, 1, "a"), 5)] * 2
     model = fit(history(10) + others)
     found = model.predict([case(500), others[0].case, others[1].case])
-    assert [each.seconds for each in found] == approx([1000, 77, 5], rel=0.1)
+    assert [each.seconds for each in found] == pytest.approx([1000, 77, 5], rel=0.1)
 
 
 def broken(*_):
@@ -70,13 +71,13 @@ def broken(*_):
 def test_a_failed_fit_falls_back_and_says_so(monkeypatch):
     monkeypatch.setattr(learning, "grow", broken)
     model = fit(history(80))
-    assert seconds(model) == approx(200, rel=0.1)
+    assert seconds(model) == pytest.approx(200, rel=0.1)
     assert "could not be fitted" in model.notes[0]
 
     monkeypatch.setattr(learning, "tune", broken)
     model = fit([Run(case(), time, peak_memory_mb=64) for time in (1, 20, 30)])
     assert (model.method, estimate(model).source) == ("median", "the median of 3 runs")
-    assert (seconds(model), model.memory([case()])[0].seconds) == approx((20, 64))
+    assert (seconds(model), model.memory([case()])[0].seconds) == pytest.approx((20, 64))
 
 
 @pytest.fixture(scope="module")
@@ -101,7 +102,7 @@ def test_a_long_history_gives_a_small_model_in_bounded_memory(large):
     assert (model.runs, model.method) == (30_000, "Gaussian process and trees")
     assert len(pickle.dumps(model)) < 1_000_000
     assert peak < 150_000_000
-    assert seconds(model, kind="k1", x=7, formula=100) == approx(400, rel=0.15)
+    assert seconds(model, kind="k1", x=7, formula=100) == pytest.approx(400, rel=0.15)
 
 
 def test_predictions_and_light_fits_need_numpy_alone(large):
