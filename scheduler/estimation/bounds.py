@@ -52,4 +52,4 @@ def _above_all(given: Measurements, start: Start, effort: Effort) -> Lesson:
     highest = np.argsort(given.logs - start.of(given.cases))[-1:]
     curve = learn(given.only(highest), start, effort, {}).curve
     curve = replace(curve, reaches=(0, BEYOND_BOUNDS), doubt=(MARGIN / NORMAL_DECILE) ** 2)
-    return Lesson(curve, np.empty(0), changed=False)
+    return Lesson(curve, np.empty(0))

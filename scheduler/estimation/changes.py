@@ -29,9 +29,28 @@ def lasting_change(
     scatter = max(float(solution.pulls @ targets - gain) / (count - 2), 0.02)
     if abs(change) < LEAST_CHANGE or gain / scatter < LEAST_SCORE**2:
         return None
+    if _lie_apart(regression.points[:-since], regression.points[-since:]):
+        return None
     shifts = np.where(np.arange(count) < count - since, change, 0)
-    if since < 8:  # so few must agree, or one slow run could pass for a change
-        misses = regression.solve(targets + shifts, trust).misses[-since:]
-        if np.abs(misses).max() > abs(change) / 2:
-            return None
-    return shifts
+    after = regression.solve(targets + shifts, trust)
+    # So few must all agree, or one slow run could pass for a change.
+    if since < 8 and np.abs(after.misses[-since:]).max() > abs(change) / 2:
+        return None
+    scores = (after.misses * np.sqrt(trust / after.variances))[:-since]
+    return shifts if gain / scatter / _streakiness(scores, since) > LEAST_SCORE**2 else None
+
+
+def _lie_apart(older: Floats, newer: Floats) -> bool:
+    """Whether a trait tells the two apart, as in a rising sweep. Then it may be the cause."""
+    above, below = newer.min(axis=0) > older.max(axis=0), newer.max(axis=0) < older.min(axis=0)
+    return bool((above | below).any())
+
+
+def _streakiness(scores: Floats, length: int) -> float:
+    """How much more the sums of runs in a row vary than chance explains.
+
+    People submit batches of like work, and a batch that is slow as a whole is no change.
+    """
+    length = max(min(length, len(scores) // 8), 1)
+    sums = np.convolve(scores, np.ones(length), "valid")
+    return max(float(sums.var() / (length * scores.var() + 1e-9)), 1.0)

@@ -47,11 +47,8 @@ class Measurements:
 class Lesson:
     curve: Curve
     misses: Floats  # of each measurement, had it not been seen; NaN for the wild ones
-    changed: bool
-
-    @property
-    def wild(self) -> int:
-        return int(np.isnan(self.misses).sum())
+    wild: int = 0
+    changed: bool = False
 
 
 def learn(given: Measurements, start: Start, effort: Effort, earlier: Tuning) -> Lesson:
@@ -87,12 +84,14 @@ def learn(given: Measurements, start: Start, effort: Effort, earlier: Tuning) ->
     blend, misses, variances = None, solution.misses, solution.variances
     if effort.trees and len(targets) >= FEWEST_FOR_TREES:
         blend, misses, variances = _blend(made, solution, targets)
-    reaches = _reaches((misses / np.sqrt(variances))[real])
+    scores = misses / np.sqrt(variances)
+    down, up = _reaches(scores[real])
+    reaches = down, max(up, _reaches(scores)[1])  # a lower bound can only stretch it upwards
     doubt = (0.25 / max(int(real.sum()), 0.5)) ** 2
     curve = Curve(start, level, selection.columns, solution.process, blend, reaches, doubt, tuning)
     all_misses = np.full(len(given.logs), np.nan)
     all_misses[tame] = misses
-    return Lesson(curve, all_misses, changed)
+    return Lesson(curve, all_misses, int(selection.wild.sum()), changed)
 
 
 def _most_telling_first(terms: Floats, effort: Effort) -> Indices:

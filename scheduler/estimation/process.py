@@ -74,7 +74,7 @@ class Regression:
 
     def __init__(self, terms: Floats, axes: Floats, sizes: Sizes, anchors: Indices) -> None:
         points = axes * sizes.axes
-        self.sizes, self.anchors = sizes, points[anchors]
+        self.sizes, self.points, self.anchors = sizes, points, points[anchors]
         among = likeness(self.anchors, self.anchors) + 1e-7 * np.eye(len(anchors))
         self.root = np.linalg.inv(np.linalg.cholesky(among)).T * sizes.departure
         departures = likeness(points, self.anchors) @ self.root

@@ -130,3 +130,8 @@ def test_memory_is_learned_where_it_was_measured():
     for found in fit(runs).memory([case(200), case(200, cores=8)]):
         assert found.seconds == pytest.approx(40_000, rel=0.1)
         assert found.source == "learned from 7 runs"
+
+
+def test_correcting_a_formula_keeps_what_it_says_of_cores():
+    model = fit(runs_of(linear, [case(n, formula=1 / n) for n in sizes(8)], 0.03))
+    assert seconds(model, cores=4, formula=1 / 100 / 4) == pytest.approx(50, rel=0.1)

@@ -79,3 +79,15 @@ def test_a_rare_slow_value_is_learned_from_two_runs(count, usual, rare):
     assert seconds(model, 300, mode=rare) == pytest.approx(60_000, rel=0.3)
     assert seconds(model, 300, **modes[-1]) == pytest.approx(600, rel=0.15)
     assert not model.notes
+
+
+def test_a_step_in_a_rising_sweep_is_put_down_to_the_size():
+    model = fit([Run(case(n), n * (10 if n > 8 else 1)) for n in range(1, 16)])
+    assert [seconds(model, 4), seconds(model, 13)] == pytest.approx([4, 130], rel=0.2)
+    assert not model.notes
+
+
+def test_a_change_is_followed_when_runs_are_numbered():
+    cases = [case(n, seed=index) for index, n in enumerate(sizes(46))]
+    runs = runs_of(lambda c: linear(c) * (3 if c.traits["seed"] >= 40 else 1), cases, 0.03)
+    assert seconds(fit(runs), seed=46) == pytest.approx(600, rel=0.2)
