@@ -33,11 +33,14 @@ def lasting_change(
         return None
     shifts = np.where(np.arange(count) < count - since, change, 0)
     after = regression.solve(targets + shifts, trust)
-    # So few must all agree, or one slow run could pass for a change.
-    if since < 8 and np.abs(after.misses[-since:]).max() > abs(change) / 2:
-        return None
-    scores = (after.misses * np.sqrt(trust / after.variances))[:-since]
-    return shifts if gain / scatter / _streakiness(scores, since) > LEAST_SCORE**2 else None
+    streakiness = _streakiness((after.misses * np.sqrt(trust / after.variances))[:-since], since)
+    if since < 8:  # so few must all agree, or one slow run could pass for a change
+        agreed = np.abs(after.misses[-since:]).max() < abs(change) / 2
+    else:  # among batches most runs must gain by it, or only one kind of work has changed
+        fewer = slice(-since, None) if 2 * since <= count else slice(-since)
+        gained = np.abs(after.misses[fewer]) < np.abs(solution.misses[fewer])
+        agreed = streakiness < 2 or gained.mean() > 0.75
+    return shifts if agreed and gain / scatter / streakiness > LEAST_SCORE**2 else None
 
 
 def _lie_apart(older: Floats, newer: Floats) -> bool:
