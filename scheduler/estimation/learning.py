@@ -129,6 +129,6 @@ def _reaches(scores: Floats) -> tuple[float, float]:
     count = len(scores)
     deciles = np.quantile(scores, [0.1, 0.9]) * [-1, 1] if count else np.zeros(2)
     # The sizes were tuned on these same runs, which flatters them.
-    flattery = 1 + 6 / (count + 10)
+    flattery = 1 + 20 / (count + 45)
     down, up = (count * np.maximum(deciles, 0.1) * flattery + 8 * 1.6) / (count + 8)
     return float(down), float(up)

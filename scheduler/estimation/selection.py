@@ -13,6 +13,7 @@ from scheduler.estimation.runs import Case
 from scheduler.estimation.stepwise import Term, pursue
 
 MOST_CANDIDATES = 256
+MOST_TERMS = 1200
 MOST_TRAITS = 12
 MOST_LEVELS_IN_ALL = 64
 
@@ -29,7 +30,8 @@ def select(cases: Sequence[Case], logs: Floats, own: Sequence[Own]) -> Selection
     names: list[Name] = [*own, *(name for name, _ in counts.most_common(MOST_CANDIDATES))]
     values = {name: values_of(cases, name) for name in names}
     columns = {name: describe(name, values[name]) for name in names}
-    terms = [term for name in names for term in _terms(columns[name], values[name])]
+    most = MOST_TERMS // len(names)
+    terms = [t for name in names for t in _best(_terms(columns[name], values[name]), logs, most)]
     found = pursue(terms, logs)
     taken = found.taken
 
@@ -59,8 +61,16 @@ def _terms(column: Column, values: Values) -> list[Term]:
             rare = [n for n, count in counts.items() if 2 <= count <= len(offsets) / len(counts)]
             terms += [Term(name, 1.0 * (values.numbers == n), 4, n) for n in rare]
     if len(column.levels) + column.numeric > 1:
-        terms += [Term(name, vector, 0.5) for vector in column.indicators(values)[0].T]
+        terms += [Term(name, vector.copy(), 0.5) for vector in column.indicators(values)[0].T]
     return terms
+
+
+def _best(terms: list[Term], logs: Floats, most: int) -> list[Term]:
+    """The terms that explain most on their own."""
+    if len(terms) <= most:
+        return terms
+    centred = logs - logs.mean()
+    return sorted(terms, key=lambda t: -abs(t.vector @ centred) / (t.vector.std() + 1e-9))[:most]
 
 
 def _within_budget(columns: Sequence[Column]) -> tuple[Column, ...]:
