@@ -124,7 +124,7 @@ def lane_of(
         priority=RANK[task.priority],
         urgent=task.priority == Priority.URGENT,
         estimate=estimate,
-        usual_seconds=estimate.seconds if estimate else None,
+        usual_seconds=estimate.high if estimate else None,
         timing=estimates.timing(site, task, demand.package),
         input_mb=task.sizing.get("features", {}).get("input_bytes", 0) / 2**20,
         workflow=task.workflow_id or 0,

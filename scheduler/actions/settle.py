@@ -164,6 +164,7 @@ def _measured(attempt: Attempt, ending: Ending) -> dict[str, float]:
     sent = (attempt.sent_at or attempt.created_at) - attempt.created_at
     return {
         "cores": attempt.cores,
+        "estimation": attempt.launch.get("estimation", 0),
         "planning": attempt.launch["planning"],
         "provider": max(sent.total_seconds(), 0),
         "remote_queue": record.get("waited", 0),

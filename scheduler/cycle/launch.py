@@ -1,6 +1,7 @@
 """From a decision to an attempt with its exact launch."""
 
 import secrets
+import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
@@ -149,11 +150,13 @@ def _estimations(
     site: Site, package: str, made: Sequence[tuple[Task, Attempt, Option]]
 ) -> Iterator[Estimation]:
     """The planner went by the head of each lane. Here each task gets its own figures."""
+    began = time.perf_counter()
     asked = [(estimates.subject_of(task), option.way) for task, _, option in made]
     times, peaks = estimates.estimated(site, package, asked), estimates.peaks(site, package, asked)
+    took = (time.perf_counter() - began) / len(made)
     for (_, attempt, option), estimate, peak in zip(made, times, peaks, strict=True):
         if estimate:
-            attempt.estimate = asdict(estimate)
+            attempt.estimate, attempt.launch["estimation"] = asdict(estimate), took
             yield Estimation.new(
                 task_id=attempt.task_id,
                 attempt_number=attempt.number,
