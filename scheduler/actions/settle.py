@@ -25,7 +25,7 @@ MOST_SHUNNED = 5  # nodes
 _FAULTS = (Outcome.PREEMPTED, Outcome.NODE_FAILURE, Outcome.HELD, Outcome.LOST)
 _CUT_OFF = (Outcome.WALL_TIME, Outcome.PREEMPTED)
 _RESTART = "checkpoint"
-_SAMPLED = (Outcome.SUCCEEDED, Outcome.WALL_TIME, Outcome.PREEMPTED)
+_SAMPLED = (Outcome.SUCCEEDED, *_CUT_OFF, Outcome.OUT_OF_MEMORY)
 SAVED = ("phase", "record", "outcome", "reason", "started_at", "ended_at", "ahead_seconds")
 
 _estimations = selecting(lambda tasks: Estimation.objects.filter(task__in=tasks))
