@@ -2,135 +2,21 @@
 
 import json
 import os
-import select
-import signal
 import socket
-import subprocess
-import sys
-import tempfile
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
-from pathlib import Path
-from subprocess import DEVNULL, PIPE
-from types import SimpleNamespace
+from subprocess import PIPE
 
 import pytest
 from pydantic import ValidationError
 
 from providers.interface import ProviderError
-from providers.transports.ssh import Connection, SshSettings, backoff, login
-from providers.transports.ssh.diagnosis import diagnose, took_more_than_a_key
-from tests.live import kill, processes_in, until
-from tests.testbeds.sshd import SSHD, Sshd, make_key
+from providers.transports.ssh import SshSettings, backoff, login
+from providers.transports.ssh.diagnosis import diagnose
+from tests.live import kill, until
+from tests.providers.ssh.lab import answer, fingerprint, locked_key, refusal, works
+from tests.testbeds.sshd import SSHD, make_key
 
 pytestmark = pytest.mark.skipif(not SSHD, reason="sshd is not installed")
-
-ELSEWHERE = """
-import json, os, pathlib, sys
-from providers.transports.ssh import Connection, SshSettings
-settings, folder, method, terminal = sys.argv[1:]
-if terminal:
-    os.login_tty(os.open(terminal, os.O_RDWR))
-connection = Connection(SshSettings(**json.loads(settings)), pathlib.Path(folder), "k", "cluster")
-getattr(connection, method)()
-"""
-
-
-class Lab:
-    def __init__(self, root):
-        self.root, self.servers = root, []
-        self.folder = root / ("a long name with spaces, 100% " * 4) / "ssh"
-        self.sshd = self.server()
-
-    def server(self, *config):
-        sshd = Sshd(self.root / f"host {len(self.servers)}", *config)
-        self.servers.append(sshd)
-        sshd.start()
-        return sshd
-
-    def connection(self, key="k", **changes):
-        return Connection(SshSettings(**self.sshd.settings | changes), self.folder, key, "cluster")
-
-    def elsewhere(self, connection, method, terminal="", **options):
-        """Calls the method in another process."""
-        arguments = [connection.settings.model_dump_json(), self.folder, method, terminal]
-        argv = [sys.executable, "-c", ELSEWHERE, *arguments]
-        return subprocess.Popen(argv, cwd=Path(__file__).parents[2], **options)
-
-    def log_in(self, connection, *answers):
-        """As a person, who then closes the terminal. Gives the exit code and what they saw."""
-        keyboard, terminal = os.openpty()
-        process, screen = self.elsewhere(connection, "log_in", os.ttyname(terminal)), bytearray()
-
-        def prompts():
-            with suppress(OSError):
-                while select.select([keyboard], [], [], 0)[0] and (more := os.read(keyboard, 999)):
-                    screen.extend(more)
-            return screen.count(b"Enter passphrase")
-
-        try:
-            for asked, answer in enumerate(answers):
-                until(lambda asked=asked: prompts() > asked)
-                # A signal between its prompt and its read would leave ssh waiting.
-                until(lambda: all(each.status() == "sleeping" for each in self.clients()))
-                os.write(keyboard, answer.encode())
-            until(lambda: prompts() >= 0 and process.poll() is not None)
-            prompts()
-        finally:
-            os.close(keyboard)
-            os.close(terminal)
-        return process.returncode, screen.decode()
-
-    def clients(self):
-        return [process for process in processes_in(self.folder) if "ssh" in process.name()]
-
-    def drop(self, connection):
-        self.sshd.stop()
-        until(lambda: not connection.is_open())
-        self.sshd.start()
-
-
-@pytest.fixture
-def lab(tmp_path, monkeypatch):
-    monkeypatch.delenv("SSH_AUTH_SOCK", raising=False)
-    lab = Lab(tmp_path)
-    yield lab
-    for sshd in lab.servers:
-        sshd.stop()
-    kill(processes_in(lab.folder))
-
-
-@pytest.fixture
-def clock(monkeypatch):
-    clock = SimpleNamespace(now=1000)
-    monkeypatch.setattr(backoff, "time", SimpleNamespace(time=lambda: clock.now))
-    return clock
-
-
-def answer(connection, command="echo hello"):
-    process = connection.channel(command, stdin=DEVNULL, stdout=PIPE, stderr=DEVNULL)
-    return process.communicate()[0].decode(), process.returncode
-
-
-def works(connection, **options):
-    connection.open(**options)
-    return answer(connection) == ("hello\n", 0)
-
-
-def refusal(connection, permanent=True, **options):
-    with pytest.raises(ProviderError) as caught:
-        connection.open(**options)
-    assert caught.value.permanent == permanent, caught.value
-    return str(caught.value)
-
-
-def fingerprint(sshd):
-    argv = ["ssh-keygen", "-l", "-f", sshd.folder / "host_key.pub"]
-    return subprocess.check_output(argv, text=True).split()[1]
-
-
-def locked_key(sshd):
-    sshd.authorized_keys.write_text(make_key(sshd.folder / "client_key", "open sesame"))
 
 
 @pytest.mark.parametrize(
@@ -362,77 +248,6 @@ def test_the_host_at_fault_on_the_way_is_named(lab):
     lab.sshd.stop()
     words = refusal(lab.connection(jump=[gate.settings]), permanent=False)
     assert words.startswith(f"127.0.0.1 (port {lab.sshd.port}) refused the connection")
-
-
-def test_a_host_that_wants_a_second_factor_says_so(lab):
-    lab.sshd = lab.server("AuthenticationMethods publickey,publickey")
-    assert "set second_factor" in refusal(lab.connection())
-
-
-@pytest.mark.parametrize("second_factor", [True, False])
-def test_a_login_by_hand_outlives_the_terminal_and_is_never_repeated(lab, second_factor):
-    (lab.root / "banner").write_text("Have your token ready\n")
-    gate = lab.server(f'Banner "{lab.root}/banner"')
-    locked_key(gate)
-    connection = lab.connection(second_factor=second_factor, jump=[gate.settings])
-    assert "`jobferry connect cluster`" in refusal(connection)
-    code, screen = lab.log_in(connection, "wrong\n", "open sesame\n")
-    assert code == 0 and "Have your token ready" in screen and "debug1" not in screen
-    assert works(connection)
-    lab.drop(connection)
-    assert "a person must log in" in refusal(connection, now=True)
-    assert lab.sshd.logins() == gate.logins() == 1
-
-
-@pytest.mark.parametrize("inherited", [signal.SIG_DFL, signal.SIG_IGN])
-def test_a_login_by_hand_can_be_given_up(lab, request, inherited):
-    before = signal.signal(signal.SIGINT, inherited)
-    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
-    locked_key(lab.sshd)
-    code, screen = lab.log_in(lab.connection(), "\x03")
-    assert code and "did not finish" in screen and not lab.clients()
-
-
-def test_a_login_by_hand_with_a_key_alone_is_repeated_unattended(lab):
-    connection = lab.connection()
-    assert lab.log_in(connection)[0] == 0
-    lab.drop(connection)
-    assert works(connection)
-
-
-def test_second_factor_stops_even_a_login_that_would_work(lab):
-    connection = lab.connection(second_factor=True)
-    assert "`jobferry connect cluster`" in refusal(connection, now=True)
-    assert lab.sshd.logins() == 0
-
-
-def test_a_locked_key_works_through_an_agent_that_is_not_forwarded(lab, monkeypatch):
-    connection, key = lab.connection(), lab.sshd.settings["key_file"]
-    with tempfile.TemporaryDirectory() as short:  # a socket's path has about 100 bytes
-        monkeypatch.setenv("SSH_AUTH_SOCK", path := f"{short}/agent")
-        with subprocess.Popen(["ssh-agent", "-D", "-a", path], stdout=DEVNULL) as agent:
-            try:
-                until(lambda: subprocess.run(["ssh-add", "-q", key]).returncode == 0)
-                argv = ["ssh-keygen", "-p", "-P", "", "-N", "open sesame", "-f", key]
-                subprocess.run(argv, check=True)
-                connection.open()
-                assert answer(connection, "printenv SSH_AUTH_SOCK") == ("", 1)
-            finally:
-                agent.kill()
-
-
-@pytest.mark.parametrize(
-    ("said", "more"),
-    [
-        ("debug1: Authentication succeeded (publickey).", False),
-        ("debug1: Authentication succeeded (keyboard-interactive).", True),
-        ("Authenticated with partial success.", True),
-        ('Authenticated to a (via proxy) using "publickey".', False),
-        ('Authenticated to a ([127.0.0.1]:22) using "password".', True),
-    ],
-)
-def test_a_second_factor_is_noticed_in_old_and_new_wording(said, more):
-    assert took_more_than_a_key(said) == more
 
 
 def test_a_name_that_is_not_found_is_named():
