@@ -9,7 +9,7 @@ from scheduler.planning.estimate import INSTANT, MOMENT, Estimate
 RECENT_RUNS = 32  # of each person; twice as many foretell only a little better
 MOST_PEOPLE = 5000  # those who ran last
 MOST_SITE_RUNS = 256  # then the counts of a kind of request are halved, so that they follow change
-SITE_WEIGHT = 1.0  # everyone's like requests count about as much as one's own last run
+SITE_WEIGHT = 0.5  # everyone's like requests count about half as much as one's own last run
 GUESS_RUNS = 10  # a guess from the request alone counts as this many of the site's runs
 UNLIKE = 0.5  # another request or width halves a run's weight, however near it is
 FADING = 1.6  # a run weighs 1 / (this + the like runs since)

@@ -10,29 +10,31 @@ from dataclasses import dataclass
 from scheduler.planning.estimate import Estimate
 from scheduler.planning.pace import Pace
 
-WIDTH_POWER = 0.25  # wide tasks block the machine anyway, so putting them off gains little
-LENGTH_POWER = 0.75  # under 1, as the mean is less sure than the haste
-FAIRNESS_POWER = 0.5  # enough to order like tasks, without making a heavy user's test run wait
-LEAST_STANDING = 0.05  # smaller parts of the site are all much the same
-AGEING = 8.0  # by the time it is late, a lane has gained e to this power
-USE_SLOWS_AGEING = 0.5  # so that the lighter user goes first among the late too
+WIDTH_POWER = 0.65  # under 1, as a wide task has to block the machine at some time anyway
+LENGTH_POWER = 1.3  # over 1, as a long task also delays those that have yet to come
+LEAST_STANDING = 0.05  # smaller parts are all alike, and fairness weighs about 40 to 1 at most
+AGEING = 14.0  # by the time it is late, a lane has gained e to this power
+USE_SLOWS_AGEING = 0.4  # so that the lighter user goes first among the late too
 
-PATIENCE_LONGEST = 0.8  # even first come first served waits for the longest run
+PATIENCE_LONGEST = 1.3  # even first come first served waits for the longest run
 PATIENCE_MEANS = 16  # mean runs; at most one for each core, as a small machine empties soon
-CROWD_POWER = 0.25  # in a long queue everybody waits, and calling them all late helps nobody
-KEPT_AGE = 2.0  # what the next task of a lane inherits at most, so that an old flood is not ancient
-OVERDUE = 1.7  # from this age a reservation trusts only requested times
+CROWD_POWER = 0.6  # in a long queue everybody waits, and calling them all late helps nobody
+KEPT_AGE = 1.0  # what the next task of a lane inherits at most, so that an old flood is not ancient
+NEWCOMER_AGE = 1.5 * KEPT_AGE  # older than any flood that is being served
+WIDTH_SPEEDS_AGEING = 2.2  # a wide task still has to wait for the machine to empty once it is late
+OVERDUE = 2.8  # from this age no delay to a reservation is risked
+CAUTION = 2.0  # and those that pass it are taken to need this many times their estimate, or more
 
 LATE_SLIP = 0.08  # the part of the time to a late lane's reservation that it may expect to lose
-BOLDNESS = 0.6  # the harm to a reservation that one unit of gain may cost
+BOLDNESS = 1.3  # the harm to a reservation that one unit of gain may cost
 BLOCKED_PART = 0.4  # a task that does not pass also waits for about this part of the reserved one
-AGE_GUARD = 5.0  # a reservation's harm counts e to this power more by the time it is late
+AGE_GUARD = 2.0  # a reservation's harm counts e to this power more by the time it is late
 OVERRUN = 4.0  # a run that has outlived its estimate is given this many times its age
 
-MOST_HEADROOM = 0.05  # of the machine; in whole cores, so none on a small one
-HEADROOM_FROM = 900.0  # seconds; shorter tasks give their cores back soon enough
+MOST_HEADROOM = 0.06  # of the machine; in whole cores, so none on a small one
+HEADROOM_FROM = 1400.0  # seconds; shorter tasks give their cores back soon enough
 HEADROOM_SLOPE = 0.012  # of the machine, for each factor of e in length
-HEADROOM_AGEING = 8.0  # factors of e that a lane is let off by the time it is late
+HEADROOM_AGEING = 6.0  # factors of e that a lane is let off by the time it is late
 
 UNKNOWN_SECONDS = 60.0  # for a site that has run nothing yet
 
@@ -101,16 +103,17 @@ class Policy:
             return 0  # whoever holds their share is not being starved
         age = (moment.now - since) / moment.patience
         age = min(age, KEPT_AGE + (moment.now - served_at) / moment.patience)
+        age *= 1 + WIDTH_SPEEDS_AGEING * head.cores / moment.capacity
         if head.cores == 1 and not standing.held and 2 * standing.used < moment.share < math.inf:
             # A light user's first core comes before any flood.
-            age = max(age, KEPT_AGE + standing.idle / moment.patience)
+            age = max(age, NEWCOMER_AGE + standing.idle / moment.patience)
         return age / (1 + USE_SLOWS_AGEING * standing.used)
 
     def key(self, head: Head, standing: Standing) -> Key:
         """The lowest goes first; of equals, the one that was submitted first."""
         if head.age >= 1:
             return 0, -head.age, head.cost
-        fairness = FAIRNESS_POWER * math.log(LEAST_STANDING + standing.held + standing.used)
+        fairness = math.log(LEAST_STANDING + standing.held + standing.used)
         return 1, head.cost + fairness - AGEING * head.age
 
     def length(self, estimate: Estimate, wall_time: float | None, elapsed: float) -> float:
@@ -136,9 +139,13 @@ class Policy:
 
     def ends_before(self, head: Head, reserved: Head, gap: float) -> bool:
         """Whether it will be gone when the reservation begins, `gap` seconds from now."""
-        if reserved.age >= OVERDUE or (head.guessed and reserved.priority > head.priority):
-            return (head.wall_time or math.inf) <= gap
-        return head.estimate.tenths[-1] <= gap
+        seconds, firm = head.estimate.tenths[-1], reserved.age >= OVERDUE
+        if head.guessed and (firm or reserved.priority > head.priority):
+            seconds = head.wall_time or math.inf
+        elif firm:  # estimates that are always too low must not keep it waiting for ever
+            caution = CAUTION ** min(reserved.age / OVERDUE, 50)
+            seconds = min(caution * seconds, head.wall_time) if head.wall_time else math.inf
+        return seconds <= gap
 
     def may_delay(self, head: Head, reserved: Head, gap: float) -> bool:
         """Whether it may start although it could still hold reserved cores after `gap`."""
@@ -148,6 +155,6 @@ class Policy:
         if reserved.age >= 1:
             return delay <= LATE_SLIP * gap
         guard = math.exp(AGE_GUARD * (reserved.age - min(head.age, OVERDUE)))
-        harm = delay * reserved.estimate.haste * guard * head.cores / reserved.cores
+        harm = delay * reserved.estimate.haste * guard
         gain = head.estimate.haste * (gap + BLOCKED_PART * reserved.estimate.mean)
         return harm < BOLDNESS * gain
