@@ -20,10 +20,17 @@ def _rounded(seconds: float) -> str:
 @admin.register(Estimation)
 class EstimationAdmin(RecordAdmin):
     list_display = [
-        *("id", "task", "resource", "cores", "expected", "likely", "actual", "off_by"),
+        *("id", "task", "package", "resource", "width", "expected", "likely", "actual", "off_by"),
         *("source", "created_at"),
     ]
     search_fields = [*_BY_TASK, "resource"]
+
+    def package(self, row: Estimation) -> str:
+        return row.task.package
+
+    @admin.display(description="cores")
+    def width(self, row: Estimation) -> int:
+        return int(sum(row.cores.values()))
 
     @admin.display(description="expected (s)")
     def expected(self, row: Estimation) -> str:
@@ -39,7 +46,7 @@ class EstimationAdmin(RecordAdmin):
 
     @admin.display(description="error")
     def off_by(self, row: Estimation) -> str | None:
-        return None if row.error is None else f"{row.error:+.0%}"
+        return None if row.error is None else f"{row.error:+z.0%}"
 
 
 @admin.register(Fit)

@@ -61,9 +61,9 @@ def _fit_time(
             notes.append(f"Left out {_runs(lesson.wild)} whose time was far from all the others.")
         if lesson.changed:
             notes.append("Run times have changed for good, and estimates follow the recent runs.")
-        source = _source(runs)
-        by_formula = Predictor(guided, f"{source} and a formula") if guided else None
-        return Model(len(runs), method, (), Predictor(lesson.curve, source), by_formula)
+        source, above = _source(runs), _only_cut_above(runs)
+        by_formula = Predictor(guided, f"{source} and a formula", above) if guided else None
+        return Model(len(runs), method, (), Predictor(lesson.curve, source, above), by_formula)
     return Model(len(runs), "median", (), _median(runs))
 
 
@@ -138,6 +138,11 @@ def _median(runs: Sequence[Run]) -> Predictor:
     return Predictor(
         Constant(median, low - doubt, high + doubt), f"the median of {_runs(len(runs))}"
     )
+
+
+def _only_cut_above(runs: Sequence[Run]) -> float:
+    longest = 1.2 * max((run.seconds for run in runs if not run.cut_short), default=math.inf)
+    return longest if any(run.seconds > longest for run in runs) else math.inf
 
 
 def _source(runs: Sequence[Run]) -> str:

@@ -1,5 +1,6 @@
 """What has been learned about one package. Predicting needs numpy alone."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -11,6 +12,7 @@ from scheduler.estimation.runs import Case
 from scheduler.planning.estimate import Estimate
 
 CHUNK = 512  # cases at a time, so that the matrices stay in the processor's cache
+BEYOND, CUT = 3, "; those as long were cut short"
 LIMITS = np.log([1e-3, 1e10])
 
 
@@ -22,6 +24,7 @@ def has_formula(case: Case) -> bool:
 class Predictor:
     curve: Curve | Constant
     source: str
+    only_cut_above: float = math.inf  # longer runs than this are known only as lower bounds
 
     def predict(self, cases: Sequence[Case]) -> list[Estimate]:
         estimates = []
@@ -30,6 +33,8 @@ class Predictor:
             figures = np.exp(np.clip(logs, *LIMITS)).tolist()
             estimates += [
                 Estimate(median, low, high, self.source)
+                if median <= self.only_cut_above
+                else Estimate(median, low, max(high, BEYOND * median), self.source + CUT)
                 for median, low, high in zip(*figures, strict=True)
             ]
         return estimates

@@ -20,6 +20,7 @@ class SiteCommand(BaseCommand):
     """A command that brings the database up to date first, so it works on a new site."""
 
     requires_system_checks: list[str] = []
+    changes = True
 
     def needs_database(self, options: dict[str, Any]) -> bool:
         return True
@@ -30,7 +31,9 @@ class SiteCommand(BaseCommand):
         try:
             return super().execute(*args, **options)
         except (Refused, Conflict) as error:
-            raise CommandError(f"Nothing was changed.\n{error}") from None
+            raise CommandError(
+                f"Nothing was changed.\n{error}" if self.changes else error
+            ) from None
 
     def _migrate(self) -> None:
         try:

@@ -3,14 +3,14 @@
 from collections import defaultdict, deque
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from itertools import count
 from typing import NamedTuple
 
 from scheduler.planning.board import Board
 from scheduler.planning.estimate import Estimate
 from scheduler.planning.load import Held
-from scheduler.planning.options import Option
+from scheduler.planning.options import Option, Prospects
 from scheduler.planning.policy import Policy
 from scheduler.planning.simulation import Simulation
 from scheduler.planning.site import Demand, Lane, Person, Site, Timing, Way
@@ -55,6 +55,8 @@ class Predictor:
 
 def play(site: Site, jobs: Sequence[Job], policy: Policy, predictor: Predictor) -> list[Played]:
     """In the order of their starts. A job that can never run is missing."""
+    possible = cache(lambda demand, person: bool(Prospects(site, demand, person).capacity))
+    jobs = [job for job in jobs if possible(job.demand, job.person)]  # the others would block fcfs
     replay = _Replay(Board(site, policy=policy), jobs, predictor)
     while replay.step():
         pass

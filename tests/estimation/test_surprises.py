@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from scheduler.estimation.fitting import fit
-from scheduler.estimation.runs import Run
+from scheduler.estimation.runs import Case, Run
 from tests.estimation.synthetic import case, estimate, history, linear, runs_of, seconds, sizes
 
 
@@ -91,3 +91,11 @@ def test_a_change_is_followed_when_runs_are_numbered():
     cases = [case(n, seed=index) for index, n in enumerate(sizes(46))]
     runs = runs_of(lambda c: linear(c) * (3 if c.traits["seed"] >= 40 else 1), cases, 0.03)
     assert seconds(fit(runs), seed=46) == pytest.approx(600, rel=0.2)
+
+
+def test_where_all_long_runs_were_cut_short_the_range_stays_open_above():
+    small, large = (Case({"size": size}, 1, "m") for size in (2.0, 30.0))
+    sure, unsure = fit([Run(small, 2)] * 3 + [Run(large, 8, cut_short=True)] * 3).predict(
+        [small, large]
+    )
+    assert sure.high < 3 and unsure.high > 30 and "cut short" in unsure.source

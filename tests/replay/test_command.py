@@ -63,4 +63,6 @@ def test_a_change_is_tried_on_the_sites_history_and_not_saved(bench, api, cycle,
     )
     assert replay().splitlines()[-1].split()[1] == "1.00"
     assert replay("--catalog", change).splitlines()[-1].split()[1] == "2.50"
+    Attempt.objects.filter(pk=Attempt.objects.first().pk).update(cores=2)
+    assert "\n1 of them could not run" in replay("--catalog", change, "--policy", "fcfs")
     assert Node.objects.get(name="n1").cores == 4

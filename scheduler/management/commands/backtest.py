@@ -26,6 +26,7 @@ Rows = Sequence[tuple[str, Run]]
 
 class Command(SiteCommand):
     help = "Predict each past run from those before it, and print how well that went."
+    changes = False
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument(

@@ -19,6 +19,7 @@ _LINE = "{:<8}  {:>8}  {:>11}  {:>9}  {:>12}  {:>6}"
 
 class Command(SiteCommand):
     help = "Run the planner over past jobs in simulated time, and print slowdown, waits and use."
+    changes = False
 
     def add_arguments(self, parser: CommandParser) -> None:
         add = parser.add_argument
