@@ -11,6 +11,7 @@ from scheduler.planning.site import Person
 from scheduler.planning.terms import count
 from scheduler.planning.waits import Why
 
+NO_SEAT, CAPPED = "waiting_for_licence", "core_cap"  # reason codes
 HALF_LIFE_SECONDS = 3 * 86400.0  # it outlasts a weekend
 
 
@@ -86,6 +87,12 @@ class Ledger:
         """The cores that they may still be given. None: any number."""
         return min((left for left, _ in self._caps(person)), default=None)
 
+    def at_once(self, package: str, person: Person, cores: int) -> float:
+        """How many more tasks of so many cores the seats and the caps allow."""
+        allowance = self.allowance(person)
+        seats = self.seats.get(package, inf) - self.taken[package]
+        return max(seats if allowance is None else min(seats, allowance // cores), 0)
+
     def _caps(self, person: Person) -> list[tuple[int, str]]:
         team = person.team
         if person.max_cores is None and team is None:
@@ -101,8 +108,8 @@ class Ledger:
         """What keeps a task from being handed over, wherever there is room."""
         if (seats := self.seats.get(package)) is not None and self.taken[package] >= seats:
             why = f"{count(seats, 'seat')} in all, and none is free" if seats else "no seats"
-            return "waiting_for_licence", f"Waiting for a licence seat: {package} has {why}."
+            return NO_SEAT, f"Waiting for a licence seat: {package} has {why}."
         for left, words in self._caps(person):
             if left < cores:
-                return "core_cap", f"Waiting for other tasks to end: {words} at one time."
+                return CAPPED, f"Waiting for other tasks to end: {words} at one time."
         return None

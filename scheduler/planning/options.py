@@ -84,6 +84,25 @@ def exactly(terms: Terms, cores: int) -> Terms:
     return terms if terms.least == terms.most == cores else replace(terms, least=cores, most=cores)
 
 
+def could_hold(demand: Demand, terms: Terms, nodes: Sequence[Node]) -> bool:
+    """If they were empty."""
+    return any(place(demand, each, nodes, whole) for each in (exactly(terms, terms.least), terms))
+
+
+def _within(demand: Demand, fits: list[Fit], most: int | None) -> list[Fit]:
+    if most is None:
+        return fits
+    if not demand.exclusive:
+        return [fit for fit in fits if fit.terms.least <= most]
+    found = []
+    for resource, terms, nodes in fits:
+        if small := [node for node in nodes if node.cores * (demand.nodes or 1) <= most]:
+            width = most // max(1, *(node.cores for node in small))
+            terms = replace(terms, max_nodes=min(terms.max_nodes, width))
+            found += [Fit(resource, terms, small)] * could_hold(demand, terms, small)
+    return found
+
+
 class Prospects:
     """What the site could ever give one demand."""
 
@@ -107,9 +126,11 @@ class Prospects:
             fits = [
                 Fit(resource, terms, self._clear(resource, nodes))
                 for terms, nodes in usable.items()
-                if place(demand, exactly(terms, terms.least), nodes, whole)
-                or place(demand, terms, nodes, whole)
+                if could_hold(demand, terms, nodes)
             ]
+            if fits and demand.exclusive and not (fits := _within(demand, fits, cap := person.cap)):
+                usable = {}
+                reasons = [f"it takes whole nodes, and only {cap} cores may be held at one time"]
             self.fits += fits
             if fits:
                 continue
@@ -133,6 +154,10 @@ class Prospects:
     def possible(self) -> bool:
         return bool(self.fits or self.undecided)
 
+    def within(self, most: int | None) -> list[Fit]:
+        """Where it would hold at most so many cores. An exclusive task holds all of its nodes'."""
+        return _within(self.demand, self.fits, most)
+
     def options(
         self, free: Free, most: int | None = None, load: Load | None = None
     ) -> list[Option]:
@@ -149,7 +174,7 @@ class Prospects:
         return list(best.values())
 
     def _options(self, free: Free, most: int | None, load: Load | None) -> Iterator[Option]:
-        for fit in self.fits:
+        for fit in self.within(most) if most else self.fits:
             resource, terms, nodes = fit
             nodes, widest = load.open(*fit) if load else (nodes, terms.most)
             widest = widest if most is None else min(widest, most or terms.least)

@@ -159,8 +159,8 @@ class Packer:
                 if any(option.cores >= least and not option.spread for option in options):
                     yield host
 
-    def grow(self, lane: Lane, pool: Pool, tasks: int, needs_seconds: float) -> None:
-        """Ask for the pilots that a lane's waiting tasks call for."""
+    def grow(self, lane: Lane, pool: Pool, tasks: int, needs_seconds: float, usable: float) -> None:
+        """Ask for the pilots that a lane's waiting tasks call for, up to `usable` cores."""
         option, resource, batch = pool.option, pool.option.resource, pool.option.resource.batch
         assert batch
         seconds, least = _length(lane, batch), batch.settings.packing.min
@@ -168,7 +168,7 @@ class Packer:
             wanted = min(tasks * option.cores, option.nodes()[0].cores, MOST_SCOUT_CORES)
         else:
             wanted = math.ceil(tasks * min(seconds / DRAIN_SECONDS, 1)) * option.cores
-        self._wanted[pool.key] += max(wanted, option.cores)
+        self._wanted[pool.key] += max(int(min(wanted, usable)), option.cores)
         have = sum(pilot.cores for pilot in pool.pilots)
         have += sum(each.size.cores for each in self.new if each.pool == pool.key)
         most = min(self._wanted[pool.key], sum(n.cores for n in option.usable if n.in_service))

@@ -7,6 +7,7 @@ from math import inf
 from scheduler.planning.ahead import Backlogs, is_short
 from scheduler.planning.board import NO_PAST, Board, Past
 from scheduler.planning.later import to_beat, worth_waiting
+from scheduler.planning.ledger import CAPPED, NO_SEAT
 from scheduler.planning.load import Held
 from scheduler.planning.options import Free, Option, when_in_service
 from scheduler.planning.order import Order
@@ -17,7 +18,7 @@ from scheduler.planning.reserving import Reservations
 from scheduler.planning.site import Lane, Node, Resource, Site
 from scheduler.planning.terms import count
 from scheduler.planning.turn import Decision, Plan, Turn
-from scheduler.planning.waits import why_waiting
+from scheduler.planning.waits import Why, why_waiting
 
 MOST_DECISIONS = 500  # in one pass, so that the first start while the next are planned
 
@@ -56,7 +57,7 @@ class Pass:
             return self.plan
         order = Order(board, self.now)
         for turn in order:
-            turn.why = board.ledger.bar(turn.lane.demand.package, turn.lane.person, turn.least)
+            turn.why = board.ledger.bar(turn.lane.demand.package, turn.lane.person, turn.fewest)
             if turn.why or (only_now and turn.least > free) or not self._place(turn):
                 self._block(turn)
                 if not board.policy.backfills:
@@ -180,24 +181,42 @@ class Pass:
         return True
 
     def _block(self, turn: Turn) -> None:
-        lane = turn.lane
-        if not (turn.why or self.reservations.preempt(turn)):
+        if not turn.why:
+            self.reservations.preempt(turn)
+        if not self.simulated:  # before its own reservation could look like another's
+            self._wait(turn)
+        if not turn.why:
             self.reservations.reserve(turn)
         self.reservations.keep_allowance(turn)
-        if self.simulated:
-            return
-        why = turn.why or self._behind_a_reservation(turn) or why_waiting(turn.prospects, self.load)
-        for name, pool in turn.pools.items() if self.packer and not turn.why else ():
-            if pool.binding and self.packer:
-                self.packer.grow(lane, pool, self.board.could_run(turn), turn.prospects.seconds)
-                if pool.pilots or any(each.pool == pool.key for each in self.packer.new):
-                    words = f"Waiting for room in a pilot job on {name}, which short tasks share."
-                    why = "waiting_for_pilot", words
-        self.plan.waits[lane.id] = why
-        if self.backlogs and not (turn.why and turn.why[0] in ("waiting_for_licence", "core_cap")):
+
+    def _wait(self, turn: Turn) -> None:
+        """Note why, and see that pilots come for it and nothing is handed ahead of it."""
+        self.plan.waits[turn.lane.id] = code, _ = (
+            turn.why
+            or self._ask_for_pilots(turn)
+            or self._behind_a_reservation(turn)
+            or why_waiting(turn.prospects, self.load)
+        )
+        if self.backlogs and code not in (NO_SEAT, CAPPED):
             self.backlogs.close(turn)
 
-    def _behind_a_reservation(self, turn: Turn) -> tuple[str, str] | None:
+    def _ask_for_pilots(self, turn: Turn) -> Why | None:
+        """Gives the reason, if there is one to wait for."""
+        lane, why = turn.lane, None
+        for name, pool in turn.pools.items():
+            if not (pool.binding and self.packer):
+                continue
+            fits = turn.in_pilots.fits if turn.in_pilots else ()
+            taken = sum(r.capacity - self.load.cores(r) for r, _, _ in fits if r.name == name)
+            more = self.board.ledger.at_once(lane.demand.package, lane.person, pool.option.cores)
+            usable = taken + more * pool.option.cores
+            self.packer.grow(lane, pool, turn.left, turn.prospects.seconds, usable)
+            if pool.pilots or any(each.pool == pool.key for each in self.packer.new):
+                words = f"Waiting for room in a pilot job on {name}, which short tasks share."
+                why = "waiting_for_pilot", words
+        return why
+
+    def _behind_a_reservation(self, turn: Turn) -> Why | None:
         for option in turn.options(self.load.free, 0, self.load) if self.timeline.booked else ():
             if any((option.resource.key, s.node) in self.timeline.booked for s in option.shares):
                 name = option.resource.name

@@ -3,8 +3,9 @@
 from functools import cached_property
 
 from scheduler.planning.board import Board
+from scheduler.planning.ledger import CAPPED, NO_SEAT
 from scheduler.planning.load import Held
-from scheduler.planning.options import Fit, exactly
+from scheduler.planning.options import Fit, exactly, when_in_service
 from scheduler.planning.placement import Share
 from scheduler.planning.preemption import Preemption
 from scheduler.planning.timeline import Slot
@@ -13,6 +14,7 @@ from scheduler.planning.turn import Turn
 MOST_RESERVATIONS = 20
 MOST_PREEMPTING = 32  # tasks of one lane in one pass
 DEADLINE_MARGIN_SECONDS = 60.0
+BOTH_KEPT_AGE = 2.0  # until then, a task that lacks a seat keeps no cores, and the reverse
 
 
 class Reservations:
@@ -21,8 +23,7 @@ class Reservations:
         self._served: set[str] = set()  # resources
         self._tries = 0
         self._kept: list[Held] = []
-        self._preempted: list[Held] = []
-        self._asked: set[Turn] = set()
+        self._made: dict[Turn, int] = {}  # for how many of its tasks room is being made
 
     def reserve(self, turn: Turn) -> None:
         """The first that waits for a resource gets room; late ones also, on other nodes."""
@@ -57,32 +58,37 @@ class Reservations:
     def keep_allowance(self, turn: Turn) -> None:
         """A late task's seat, and its cores under a cap, go to none behind it."""
         person, package = turn.lane.person, turn.lane.demand.package
-        limited = person.max_cores or person.team or package in self.board.site.seats
-        if limited and (turn.late or turn.lane.urgent) and turn.fits:
-            team = person.team.id if person.team else 0
-            held = Held("", (Share("", turn.least),), person.id, 1, 0, team, package)
-            self.board.ledger.add(held)
-            self._kept.append(held)
+        seats, code = self.board.site.seats.get(package), turn.why and turn.why[0]
+        if not (turn.late or turn.lane.urgent) or seats == 0 or not (seats or person.cap):
+            return
+        if not ((turn.fits or code == CAPPED) and turn.prospects.options(when_in_service, 0)):
+            return
+        both = turn.head.age >= BOTH_KEPT_AGE
+        held = Held(
+            *("", (Share("", turn.fewest if both or code != NO_SEAT else 0),), person.id),
+            count=self._made.get(turn) or 1,
+            ahead_seconds=0,
+            team=turn.whose[1],
+            package=package if both or code != CAPPED else "",
+        )
+        self.board.ledger.add(held)
+        self._kept.append(held)
 
     def preempt(self, turn: Turn) -> bool:
         """Whether room is being made for an urgent lane, which could not wait for it."""
         lane = turn.lane
-        if not lane.urgent or turn in self._asked:
+        if not lane.urgent or turn in self._made:
             return False
-        self._asked.add(turn)
+        self._made[turn] = 0
         if self._can_wait(turn):
             return False
-        allowance = self.board.ledger.allowance(lane.person)
-        allowed = MOST_PREEMPTING if allowance is None else allowance // turn.least
-        made = 0
-        while made < min(
-            self.board.could_run(turn), allowed, MOST_PREEMPTING
-        ) and self._preemption.make_room(turn):
-            made += 1
-        self._preempted = self._preemption.chosen
-        if made:
+        allowed = self.board.ledger.at_once(lane.demand.package, lane.person, turn.fewest)
+        most = min(turn.left, allowed, MOST_PREEMPTING)
+        while self._made[turn] < most and self._preemption.make_room(turn):
+            self._made[turn] += 1
+        if self._made[turn]:
             turn.why = "preempting", "Waiting for other tasks to make room for it."
-        return made > 0
+        return self._made[turn] > 0
 
     def _can_wait(self, turn: Turn) -> bool:
         """Only with a deadline that it would meet, by figures that are known."""
@@ -105,4 +111,4 @@ class Reservations:
         """Gives the attempts that are to be preempted."""
         for held in self._kept:
             self.board.ledger.add(held, -1)
-        return self._preempted
+        return self._preemption.chosen if self._made else []

@@ -229,6 +229,11 @@ class Person:
         of_team = [(f"the group {self.team.name}", self.team.max_cores)] if self.team else []
         return [("its owner", self.max_cores), *of_team]
 
+    @property
+    def cap(self) -> int | None:
+        """The lowest of them."""
+        return min((cap for _, cap in self.caps if cap), default=None)
+
 
 @dataclass(frozen=True)
 class Demand:

@@ -1,5 +1,6 @@
 """A lane in the course of a pass, and what the pass decides."""
 
+from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -106,10 +107,19 @@ class Turn:
         fits = self.prospects.fits
         return len(fits) == 1 and fits[0].terms.least == fits[0].terms.most
 
+    @cached_property
+    def fewest(self) -> int:
+        """The cores that it needs under a cap: a rule, or a whole node, may exceed its least."""
+        if not ((cap := self.lane.person.cap) and self.prospects.fits):
+            return self.least
+        return bisect_left(range(cap), True, key=lambda most: bool(self.prospects.within(most)))
+
     @property
     def fits(self) -> list[Fit]:
-        """Where the planner itself says when a task starts."""
-        fits = (*(self.in_pilots.fits if self.in_pilots else ()), *self.prospects.fits)
+        """Where the planner itself says when a task starts, and no cap keeps it out."""
+        most = self._board.ledger.allowance(self.lane.person)
+        packed = self.in_pilots.within(most) if self.in_pilots else ()
+        fits = (*packed, *self.prospects.within(most))
         return [fit for fit in fits if not (fit.resource.needs_a_job or fit.resource.pause)]
 
     def meet_pilots(self, packer: Packer) -> None:

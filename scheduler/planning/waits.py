@@ -1,8 +1,7 @@
 """What a task that found no room waits for, as a reason code and in words."""
 
 from scheduler.planning.load import Load
-from scheduler.planning.options import Fit, Prospects, exactly
-from scheduler.planning.placement import place, whole
+from scheduler.planning.options import Fit, Prospects, could_hold
 from scheduler.planning.terms import count
 
 Why = tuple[str, str]
@@ -27,9 +26,8 @@ def _closed(prospects: Prospects, fit: Fit) -> Why | None:
     (resource, terms, nodes), name = fit, fit.resource.name
     if resource.pause:
         return "resource_unavailable", f"{name}, because {resource.pause}"
-    for each in (exactly(terms, terms.least), terms):
-        if place(prospects.demand, each, (node for node in nodes if node.in_service), whole):
-            return None
+    if could_hold(prospects.demand, terms, [node for node in nodes if node.in_service]):
+        return None
     if soon := next((node for node in nodes if node.clear_seconds <= prospects.seconds), None):
         hint = " (a task with a short enough wall_time may go before it)"
         return "downtime", f"the end of {soon.downtime}{hint if soon.clear_seconds else ''}"

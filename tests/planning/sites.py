@@ -2,10 +2,12 @@
 
 from hypothesis import strategies as st
 
+from providers.batch.settings import BatchSettings
 from scheduler.planning.estimate import Estimate
 from scheduler.planning.load import Held
 from scheduler.planning.placement import Share
 from scheduler.planning.site import (
+    Batch,
     Demand,
     Installation,
     Lane,
@@ -63,6 +65,10 @@ def sites(draw):
 def machine(name, *cores, **more):
     nodes = tuple(Node(f"n{index}", each) for index, each in enumerate(cores))
     return Resource(name, nodes, (Installation(1, "p"),), **more)
+
+
+def cluster(name, *cores, **more):
+    return machine(name, *cores, batch=Batch(BatchSettings()), **more)
 
 
 def site_of(*resources, max_cores=64, max_nodes=1, **more):

@@ -168,3 +168,9 @@ def test_seats_count_across_resources_and_what_waits_at_a_runner():
         site, [lane(1, exactly(1), 9, recent_seconds=0.01)], [running(1, ahead_seconds=1)], 0
     )
     assert (len(made.decisions), made.waits[1][0]) == (2, "waiting_for_licence")
+
+
+def test_a_lane_is_not_told_that_it_waits_behind_its_own_reservation():
+    ahead = running(1, person=1, ahead_seconds=1, count=8)
+    made = plan(FOUR, [lane(1, exactly(1), 9, recent_seconds=1)], [ahead], 0)
+    assert made.waits[1][0] == "waiting_for_cores"
