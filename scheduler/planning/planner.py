@@ -77,7 +77,7 @@ class Pass:
 
     def _place(self, turn: Turn) -> bool:
         """A task goes back to a node where it has failed only if no other has room."""
-        shunned, most = turn.lane.demand.shunned, self.board.ledger.allowance(turn.lane.person)
+        shunned, most = turn.lane.demand.shunned, self.reservations.most_cores(turn)
         for way in (self._start, self._queue):
             for turn.avoiding in (shunned, ()) if shunned else ((),):
                 if way(turn, most):

@@ -1,8 +1,9 @@
 """What one pass keeps for tasks that cannot start yet, so that those behind them delay none."""
 
 from functools import cached_property
+from itertools import islice
 
-from scheduler.planning.board import Board
+from scheduler.planning.board import MOST_RIVALS, Board
 from scheduler.planning.ledger import CAPPED, NO_SEAT
 from scheduler.planning.load import Held
 from scheduler.planning.options import Fit, exactly, when_in_service
@@ -89,6 +90,28 @@ class Reservations:
         if self._made[turn]:
             turn.why = "preempting", "Waiting for other tasks to make room for it."
         return self._made[turn] > 0
+
+    def most_cores(self, turn: Turn) -> int | None:
+        """For its next task. Urgent ones share what is free, or the rest would preempt more."""
+        board, lane = self.board, turn.lane
+        most = board.ledger.allowance(lane.person)
+        if not lane.urgent or lane.demand.exclusive or not self._could_preempt:
+            return most
+        waiting = sum(board.could_run(each) for each in self._urgent)
+        if waiting <= 1:
+            return most
+        least = max((fit.terms.least for fit in turn.prospects.fits), default=1)
+        part = max(board.free_cores() // waiting, least)
+        return min(part, most or part)
+
+    @cached_property
+    def _could_preempt(self) -> bool:
+        return any(held.preemptible for held in self.timeline.held)
+
+    @cached_property
+    def _urgent(self) -> list[Turn]:
+        urgent = (turn for turn in self.board.turns.values() if turn.lane.urgent)
+        return list(islice(urgent, MOST_RIVALS))
 
     def _can_wait(self, turn: Turn) -> bool:
         """Only with a deadline that it would meet, by figures that are known."""

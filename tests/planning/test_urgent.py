@@ -1,6 +1,7 @@
 from dataclasses import replace
 
 from scheduler.planning.planner import plan
+from scheduler.planning.site import Demand
 from tests.planning.sites import exactly, lane, machine, running, site_of
 
 SITE, NOW = site_of(machine("r", 4)), 1000
@@ -55,3 +56,10 @@ def test_a_deadline_that_waiting_would_meet_preempts_nothing():
 def test_the_earliest_deadline_goes_first():
     lanes = [replace(urgent(4, deadline=at), id=n, tasks=[n]) for n, at in enumerate((9e3, 2e3))]
     assert [each.task for each in plan(SITE, lanes, [], NOW).decisions] == [1]
+
+
+def test_room_that_was_made_for_two_tasks_is_not_all_taken_by_the_first():
+    two = replace(urgent(1, tasks=2), demand=Demand("p"))
+    held = [victim(n, 1, n) for n in (1, 2, 3, 4)]
+    assert preempted(two, *held) == [1, 2]
+    assert preempted(two, *held[2:]) == []
