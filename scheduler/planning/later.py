@@ -23,8 +23,10 @@ def to_beat(option: Option) -> float:
 
 def worth_waiting(
     turn: Turn, offered: Option, timeline: Timeline, most: int | None
-) -> Later | None:
+) -> Option | None:
     """The lane's tasks book the better places in turn. None if a task is left for this one."""
+    if turn.booked and len(turn.booked) >= turn.left:
+        return turn.booked[-1]
     beat = to_beat(offered)
     # It never waits for longer than it would have run.
     if timeline.now - max(turn.since, turn.served_at) >= beat or beat <= 0 or turn.is_rigid:
@@ -34,17 +36,17 @@ def worth_waiting(
         later = min(_places(turn, ideals, timeline, beat), key=lambda x: x.seconds, default=None)
         if later is None:
             return None
-        option, others = later.option, turn.left - turn.booked - 1
+        option, others = later.option, turn.left - len(turn.booked) - 1
         assert option.estimate
-        if others + turn.booked > MOST_BOOKED:  # too many to place one by one
+        if others + len(turn.booked) > MOST_BOOKED:  # too many to place one by one
             rounds = others * option.cores / max(option.resource.capacity, 1)
             if later.seconds + rounds * option.estimate.seconds > beat:
                 return None
             others = 0
         timeline.book(option.resource, later.slot, option.estimate.seconds, turn.head_on(option))
-        turn.booked += 1
+        turn.booked = [*turn.booked, option]
         if others <= 0:
-            return later
+            return option
 
 
 def _places(turn: Turn, ideals: list[Option], timeline: Timeline, beat: float) -> list[Later]:

@@ -21,7 +21,7 @@ class Order:
         self._keys: dict[tuple[int, int], tuple[Key, float]] = {}  # of workflows, with their ages
         people, wanted = {}, 0
         for turn in board.turns.values():
-            turn.booked, turn.rivals = 0, None
+            turn.booked, turn.rivals = (), None
             people[turn.whose], wanted = turn.lane.person, wanted + turn.least
             if turn.lane.workflow:
                 self._workflows[turn.lane.workflow, turn.lane.priority].append(turn)

@@ -165,7 +165,7 @@ class Pass:
     def _decide(self, turn: Turn, option: Option, most: int | None) -> bool:
         lane, resource, request = turn.lane, option.resource, None
         if later := worth_waiting(turn, option, self.timeline, most):
-            there = f"{count(later.option.cores, 'core')} on {later.option.resource.name}"
+            there = f"{count(later.cores, 'core')} on {later.resource.name}"
             here = f"{option.cores} on {resource.name}"
             words = f"Waiting for {there}, where it should be done sooner than with {here} now."
             turn.why = "waiting_for_better", words

@@ -1,7 +1,7 @@
 """A lane in the course of a pass, and what the pass decides."""
 
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -52,7 +52,7 @@ class Turn:
         self.least = max(lane.demand.min_cores, lane.demand.nodes or 1)
         self.whose = (lane.person.id, lane.person.team.id if lane.person.team else 0)
         self.placed = 0
-        self.booked = 0  # tasks for which a later, better place is kept
+        self.booked: Sequence[Option] = ()  # later, better places that are kept for its tasks
         self.why: Why | None = None
         self.rivals: list[Turn] | None = None
         self.avoiding: tuple[str, ...] = ()

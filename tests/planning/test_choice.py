@@ -95,3 +95,10 @@ def test_a_start_behind_work_of_unknown_length_is_not_foretold():
         own = line(lane(1, exactly(8), seconds=20))
         forecast(Board(EIGHT, held=[running(1, seconds)]), [own], 0)
         assert own.times(0) == (start, start and 70)
+
+
+def test_the_last_task_keeps_the_better_place_that_was_booked_for_it():
+    site = site_of(machine("r", 1), machine("slow", 2))
+    two = lane(1, Demand("p", max_cores=1), 2, lambda way: 50 if way.resource == "r" else 100)
+    made = plan(site, [two], [running(1, 10)], 0)
+    assert (len(made.decisions), made.waits[1][0]) == (1, "waiting_for_better")
