@@ -7,6 +7,7 @@ from functools import partial
 
 from scheduler.planning.board import Board
 from scheduler.planning.estimate import Estimate
+from scheduler.planning.ledger import Ledger
 from scheduler.planning.load import Held
 from scheduler.planning.options import Option, when_in_service
 from scheduler.planning.simulation import Simulation
@@ -81,6 +82,9 @@ class _Forecast(Simulation):
         self._open = {line for line in lines if line.wanted}
         for held in board.ahead:  # they are gone in a moment
             board.ledger.add(held, -1)
+        for resource in board.site.resources:
+            if resource.batch and not resource.batch.put_off:  # the jobs that wait count as running
+                board.room[resource.name] += resource.batch.waiting
         for held in board.timeline.held:
             self.run_until(held, expected_end(board, held, now))
         for line in lines:
@@ -117,7 +121,8 @@ class _Forecast(Simulation):
         line, held = self.lines[decision.lane.id], decision.held
         seconds, known = _seconds(held.estimate, held.wall_time)
         tasks = self._bundles[decision.lane.id].popleft()
-        span = Span(tasks, held.began, seconds, decision.option, self.known, known, seconds)
+        known_start = self.known and not decision.option.blind
+        span = Span(tasks, held.began, seconds, decision.option, known_start, known, seconds)
         line.spans.append(span)
         line.started += tasks
         self.starts += 1
@@ -144,7 +149,7 @@ class _Forecast(Simulation):
         order = sorted(turns.values(), key=lambda turn: (-turn.lane.priority, turn.head.cost))
         lines = [self.lines[turn.lane.id] for turn in order]
         lines += (line for line in self.lines if self._numbers[line] not in self._bundles)
-        free_at = self.now
+        free_at, unused = self.now, Ledger(self.board.site.seats)
         for line in lines:
             prospects = self.board.turn_of(line.lane).prospects
             if not (options := prospects.options(when_in_service, most=0)):
@@ -154,7 +159,9 @@ class _Forecast(Simulation):
             seconds, known = _seconds(estimate, line.lane.demand.wall_time)
             ends = (span.end for earlier in line.after for span in earlier.spans)
             start = max([free_at, line.ready, *ends])
-            at_once = max(prospects.capacity // option.cores, 1)
+            allowed = unused.at_once(line.lane.demand.package, line.lane.person, option.cores)
+            if not (at_once := int(min(max(prospects.capacity // option.cores, 1), allowed))):
+                continue
             rounds = -(-left // at_once)
             step = (rounds - 1) * seconds / max(left - 1, 1)
             line.spans.append(Span(left, start, seconds, option, self.known, known, step))

@@ -74,6 +74,11 @@ class Load:
             return Share(node.name, 0)
         return room if room.memory_mb >= 0 and room.gpus >= 0 else room.within(room)
 
+    def not_ours(self, resource: Resource, node: Node) -> Share:
+        """What would be free once the work of others has gone."""
+        room = self.left(resource).get(node.name) if node.available else None
+        return room.plus(Share(node.name, node.busy_cores)) if room else Share(node.name, 0)
+
     def open(
         self, resource: Resource, terms: Terms, nodes: Sequence[Node]
     ) -> tuple[Sequence[Node], int]:

@@ -35,6 +35,7 @@ class Option:
     spread: bool = False  # a batch system would start its ranks
     trusted: bool = False  # so it may run on a node that confines less than the login node
     delay: float = 0  # for copies, and in the resource's own queue
+    blind: bool = False  # it has to wait there, and nothing says for how long
 
     @property
     def cores(self) -> int:
@@ -58,9 +59,8 @@ class Option:
         """As it would be if the batch system had no room. Unknown, the wait is one such run."""
         delays, run = self.resource.delays, self.estimate.seconds if self.estimate else 0
         wait = delays.wait(self.cores)
-        return replace(
-            self, delay=self.delay + max((run if wait is None else wait) - delays.prompt, 0)
-        )
+        delay = self.delay + max((run if wait is None else wait) - delays.prompt, 0)
+        return replace(self, delay=delay, blind=wait is None and not self.estimate)
 
     def cost(self, seconds: float) -> float:
         return self.resource.price * self.cores * seconds / 3600

@@ -8,7 +8,7 @@ from scheduler.planning.board import Board
 from scheduler.planning.policy import Key, Moment, Standing
 from scheduler.planning.turn import Turn
 
-_Entry = tuple[int, Key, float, int | None, int, Turn]
+_Entry = tuple[int, Key, float, int | None, int, int, Turn]
 
 
 class Order:
@@ -74,7 +74,8 @@ class Order:
             key = 0, lane.demand.deadline or turn.since
         elif self._passing:
             key = policy.passing_key(head, key)
-        return -lane.priority, key, -turn.path, turn.task, self._served, turn
+        # Tasks that are not stored yet have no ids to tell them apart.
+        return -lane.priority, key, -turn.path, turn.task, lane.id, self._served, turn
 
     def _of_workflow(self, workflow: tuple[int, int], standing: Standing) -> tuple[Key, float]:
         """It waits as one, and cannot end before its longest path; so that stands for it."""

@@ -151,9 +151,12 @@ class Pass:
         return any(self._decide(turn, option, most) for option in self._in_a_queue(turn, most)[:1])
 
     def _in_a_queue(self, turn: Turn, most: int | None) -> list[Option]:
+        # No batch system is simulated, so there a job must be kept behind our own work.
+        room = self.load.not_ours if self.simulated else when_in_service
+
         def free(resource: Resource, node: Node) -> Share:
             takes = self._takes_a_job(turn, resource) and not turn.avoids(resource, node)
-            return when_in_service(resource, node) if takes else Share(node.name, 0)
+            return room(resource, node) if takes else Share(node.name, 0)
 
         options = turn.prospects.options(free, most) if self.room else []
         return sorted(map(Option.queued, options), key=lambda option: option.rank)

@@ -61,7 +61,7 @@ class Simulation:
 
     def _end(self, held: Held) -> None:
         if held in self.board.timeline.held:
-            board, cores, seconds = self.board, cores_of(held.shares), self.now - held.began
+            board, cores, seconds = self.board, cores_of(held.shares), max(self.now - held.began, 0)
             board.release(held)
             board.ledger.charge(held.person, held.team, cores * seconds, self.now)
             board.pace.note(held.person, cores, seconds, self.now, board.capacity)
