@@ -1,7 +1,7 @@
 """Sandboxed Jinja2, for the templates and formulas that admins write."""
 
-import math
 import shlex
+import sys
 from collections.abc import Callable, Collection, Mapping
 from functools import lru_cache
 from pathlib import PurePosixPath
@@ -88,7 +88,7 @@ def evaluate(source: str, values: Values) -> Any:
 
 def number(source: str, values: Values) -> float:
     value = evaluate(source, values)
-    if not isinstance(value, int | float) or not math.isfinite(value) or value < 0:
+    if not isinstance(value, int | float) or not 0 <= value <= sys.float_info.max:
         raise TemplateFailed(f"{source[:80]!r} gives {value!r}, not a number of zero or more")
     return value
 

@@ -15,6 +15,7 @@ if TYPE_CHECKING:  # numpy is loaded with the first model
     from scheduler.estimation.model import Model
 
 FORMULA_SPREAD = 2.0  # a formula's range runs from half of it to twice it
+LONGEST_SECONDS = 10 * 365 * 86400.0  # of a formula, so that its range and costs stay finite
 UNSURE_SPREAD = 9.0  # a model whose range spans more has found little to go by
 
 
@@ -42,12 +43,8 @@ class Subject:
             "cores": way.cores,
             "nodes": way.nodes,
         }
-        return Case(
-            self.traits,
-            way.cores,
-            way.resource,
-            formula({"input_bytes": 0, **self.features, **given}),
-        )
+        seconds = formula({"input_bytes": 0, **self.features, **given})
+        return Case(self.traits, way.cores, way.resource, seconds and min(seconds, LONGEST_SECONDS))
 
 
 @dataclass(frozen=True)

@@ -116,3 +116,20 @@ def test_a_task_wider_than_its_groups_cap_is_refused(api):
     catalog.apply({"fair_shares": [{"group": "lab", "max_cores": 2}]})
     answer = api.post("/api/v1/tasks/", sh(cores=3))
     assert answer.status_code == 400 and "the group lab may hold only 2" in answer.text
+
+
+def test_like_steps_side_by_side_are_quoted_in_any_order(api):
+    steps = [sh(name="last", after=["a", "b"]), sh(name="a", cores=4), sh(name="b", cores=4)]
+    assert api.post("/api/v1/quotes/", {"tasks": steps}).json()["finish"] == 120
+    answer = api.post("/api/v1/tasks/", [sh(deadline=900, memory_mb=n) for n in (10, 20)])
+    assert [each["meets_deadline"] for each in answer.json()] == [True, True]
+
+
+@pytest.mark.parametrize("formula", ["0", "1e308", "(params.code | int) * 10"])
+def test_no_formula_is_too_small_or_too_large_to_plan_with(api, cycle, formula):
+    catalog.apply({"launch_rules": [{"name": "timed", "package": "sh", "seconds": formula}]})
+    code = "9" * 400
+    assert api.post("/api/v1/quotes/", sh(code)).status_code == 200
+    tasks = [submit(api, code, deadline=900, not_before=at) for at in (0, 0.01)]
+    cycle.run("warn")
+    assert [cycle.finish(task).reason_code for task in tasks] == ["exit_code"] * 2
