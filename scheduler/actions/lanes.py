@@ -41,6 +41,11 @@ def tested_facts(site: Site, package: str) -> list[str]:
     return sorted({r.fact for r in site.rules if r.fact and r.package in ("", package.lower())})
 
 
+def is_stale(lane: Lane, site: Site) -> bool:
+    """Launch rules now test other parameters, so its tasks may no longer be alike."""
+    return bool(lane.tested_facts != tested_facts(site, lane.demand["package"]))
+
+
 def demand_of(task: Task, spec: Package, site: Site) -> Demand:
     """What the task asks for goes before what its input says, and that before the package."""
     sizing, options = task.sizing, task.options

@@ -101,12 +101,14 @@ def _learn(samples: Sequence[Sample], site: Site, earlier: Learned) -> tuple[Lea
 
 def _sort_anew(lease: Lease, package: str) -> None:
     """The first that wait go into the lanes that the new model gives them."""
-    rows = {row.pk: row for row in WAITING.all() if row.demand["package"] == package}
+    rows = [row for row in WAITING.order_by("head") if row.demand["package"] == package]
     if not rows:
         return
-    demands, site = {pk: lanes.stored_demand(row) for pk, row in rows.items()}, read_site()
-    each = max(MOST_SORTED // len(rows), 1)
-    firsts = [t for pk in rows for t in QUEUED.filter(lane=pk).defer("metadata", "tags")[:each]]
+    site, rows = read_site(), rows[:MOST_SORTED]
+    # A stale demand must not pass for a fresh one. The plan pass sorts those tasks.
+    demands = {row.pk: lanes.stored_demand(row) for row in rows if not lanes.is_stale(row, site)}
+    each = MOST_SORTED // len(rows)
+    firsts = [t for pk in demands for t in QUEUED.filter(lane=pk).defer("metadata", "tags")[:each]]
     before = {task.pk: task.lane_id or 0 for task in firsts}
     groups = lanes.sort([(task, demands[before[task.pk]]) for task in firsts], site)
     with lease.writing():

@@ -55,8 +55,7 @@ def plan(lease: Lease) -> float:
             behind = "Waiting behind earlier tasks of the same person."
             queue.WAITING.filter(reason="").update(reason_code="behind_others", reason=behind)
         site, shares, rows = read(), Shares(), [row for row, _ in heads]
-        stale = [r for r in rows if r.tested_facts != lanes.tested_facts(site, r.demand["package"])]
-        if stale:  # launch rules now test other parameters, so these tasks may no longer be alike
+        if stale := [row for row in rows if lanes.is_stale(row, site)]:
             queue.QUEUED.filter(lane__in=stale).update(lane=None)
             return 0
         waiting, held = queue.read_lanes(heads, site, shares, now), queue.read_held(shares, now)

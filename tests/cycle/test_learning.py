@@ -109,3 +109,13 @@ def test_waits_and_copy_times_are_learned_for_each_resource(cycle):
     cycle.run("fit")
     learned = {"copy": 2, "copy_per_mb": 0.1, "prompt": 50, "waits": [[4, 65]]}
     assert Resource.objects.get(name="bench").delays == learned
+
+
+def test_sorting_anew_does_not_hide_a_task_from_a_new_ban(api, cycle):
+    task = api.post("/api/v1/tasks/", sh("true 9000")).json()
+    past(9000, code="true 9000")
+    ban = {"name": "no", "package": "sh", "parameter": "code", "value": "true 9000", "ban": True}
+    catalog.apply({"launch_rules": [ban]})
+    for kind in ("fit", "plan", "plan"):
+        cycle.run(kind)
+    assert Task.objects.get(pk=task["id"]).why[0] == "no_resource"
