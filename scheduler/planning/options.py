@@ -1,5 +1,6 @@
 """Where a task could run, best first, and why not elsewhere. Quotes and the planner share this."""
 
+from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -80,13 +81,29 @@ def _way(resource: Resource, terms: Terms, shares: Sequence[Share]) -> Way:
     return Way(resource.name, cores_of(shares), len(shares), terms.rule)
 
 
+def narrowest(fit: Fit) -> Fit:
+    return fit._replace(terms=up_to(fit.terms, fit.terms.least))
+
+
 def exactly(terms: Terms, cores: int) -> Terms:
     return terms if terms.least == terms.most == cores else replace(terms, least=cores, most=cores)
 
 
-def could_hold(demand: Demand, terms: Terms, nodes: Sequence[Node]) -> bool:
-    """If they were empty."""
-    return any(place(demand, each, nodes, whole) for each in (exactly(terms, terms.least), terms))
+def up_to(terms: Terms, cores: int) -> Terms:
+    return terms if terms.most == cores else replace(terms, most=cores)
+
+
+def fitted(demand: Demand, terms: Terms, nodes: Sequence[Node]) -> Terms | None:
+    """With the least cores on which the empty nodes hold it: its GPUs may take several nodes."""
+
+    def holds(most: int) -> bool:
+        return bool(place(demand, up_to(terms, most), nodes, whole))
+
+    if holds(terms.least):
+        return terms
+    if not holds(terms.most):
+        return None
+    return replace(terms, least=bisect_left(range(terms.most), True, terms.least, key=holds))
 
 
 def _within(demand: Demand, fits: list[Fit], most: int | None) -> list[Fit]:
@@ -99,7 +116,8 @@ def _within(demand: Demand, fits: list[Fit], most: int | None) -> list[Fit]:
         if small := [node for node in nodes if node.cores * (demand.nodes or 1) <= most]:
             width = most // max(1, *(node.cores for node in small))
             terms = replace(terms, max_nodes=min(terms.max_nodes, width))
-            found += [Fit(resource, terms, small)] * could_hold(demand, terms, small)
+            if fitting := fitted(demand, terms, small):
+                found.append(Fit(resource, fitting, small))
     return found
 
 
@@ -124,9 +142,9 @@ class Prospects:
         for resource in site.resources:
             usable, reasons = terms_on(site, demand, person, resource)
             fits = [
-                Fit(resource, terms, self._clear(resource, nodes))
+                Fit(resource, fitting, self._clear(resource, nodes))
                 for terms, nodes in usable.items()
-                if could_hold(demand, terms, nodes)
+                if (fitting := fitted(demand, terms, nodes))
             ]
             if fits and demand.exclusive and not (fits := _within(demand, fits, cap := person.cap)):
                 usable = {}
@@ -180,11 +198,12 @@ class Prospects:
             widest = widest if most is None else min(widest, most or terms.least)
             if widest < terms.least:
                 continue
-            terms, room = (
-                terms if widest == terms.most else replace(terms, most=widest),
-                partial(free, resource),
-            )
-            if not (shares := place(self.demand, terms, nodes, room)):
+            terms, room = up_to(terms, widest), partial(free, resource)
+            shares = place(self.demand, terms, nodes, room)
+            if not shares and self.demand.memory_mb and terms.max_nodes > 1:
+                # Memory is shared out by cores, so fewer may suit a node that is short of it.
+                shares = place(self.demand, up_to(terms, terms.least), nodes, room)
+            if not shares:
                 continue
             greedy = terms.rule and terms.rule.all_free_cores
             if self.widths and not greedy and cores_of(shares) > terms.least:

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from scheduler.planning.load import Held, Place
-from scheduler.planning.options import Fit, exactly
+from scheduler.planning.options import Fit, narrowest
 from scheduler.planning.placement import Share, cores_of, place
 from scheduler.planning.site import Demand, Node
 from scheduler.planning.timeline import Slot, Timeline
@@ -34,7 +34,7 @@ class Preemption:
         ]
         ways = (
             (victims, fit)
-            for fit in (f._replace(terms=exactly(f.terms, f.terms.least)) for f in turn.fits)
+            for fit in map(narrowest, turn.fits)
             for victims in self._ways(demand, fit, able)
         )
         best = min(ways, key=lambda way: (sum(map(self._lost, way[0])), len(way[0])), default=None)

@@ -6,7 +6,7 @@ from itertools import islice
 from scheduler.planning.board import MOST_RIVALS, Board
 from scheduler.planning.ledger import CAPPED, NO_SEAT
 from scheduler.planning.load import Held
-from scheduler.planning.options import Fit, exactly, when_in_service
+from scheduler.planning.options import Fit, narrowest, when_in_service
 from scheduler.planning.placement import Share
 from scheduler.planning.preemption import Preemption
 from scheduler.planning.timeline import Slot
@@ -48,10 +48,9 @@ class Reservations:
         return fit._replace(nodes=[node for node in fit.nodes if (key, node.name) not in booked])
 
     def _earliest(self, turn: Turn, fits: list[Fit]) -> tuple[Slot, Fit] | None:
-        narrow = (fit._replace(terms=exactly(fit.terms, fit.terms.least)) for fit in fits)
         slots = (
             (slot, fit)
-            for fit in narrow
+            for fit in map(narrowest, fits)
             if (slot := self.timeline.earliest(fit, turn.lane.demand, turn.seconds))
         )
         return min(slots, key=lambda each: each[0].start, default=None)

@@ -1,7 +1,7 @@
 """What a task that found no room waits for, as a reason code and in words."""
 
 from scheduler.planning.load import Load
-from scheduler.planning.options import Fit, Prospects, could_hold
+from scheduler.planning.options import Fit, Prospects, fitted
 from scheduler.planning.terms import count
 
 Why = tuple[str, str]
@@ -26,7 +26,7 @@ def _closed(prospects: Prospects, fit: Fit) -> Why | None:
     (resource, terms, nodes), name = fit, fit.resource.name
     if resource.pause:
         return "resource_unavailable", f"{name}, because {resource.pause}"
-    if could_hold(prospects.demand, terms, [node for node in nodes if node.in_service]):
+    if fitted(prospects.demand, terms, [node for node in nodes if node.in_service]):
         return None
     if soon := next((node for node in nodes if node.clear_seconds <= prospects.seconds), None):
         hint = " (a task with a short enough wall_time may go before it)"

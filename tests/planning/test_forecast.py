@@ -11,7 +11,7 @@ from tests.planning.sites import cluster, exactly, lane, machine, running, site_
 
 
 def finish(site, tasks, person=None, held=(), **more):
-    line = Line(lane(1, exactly(1), 1, 100, person), tasks, tasks)
+    line = Line(lane(1, exactly(1), 1, lambda way: 100, person), tasks, tasks)
     forecast(Board(site, held=held), [line], 0, **more)
     return line.finish
 

@@ -174,3 +174,17 @@ def test_a_lane_is_not_told_that_it_waits_behind_its_own_reservation():
     ahead = running(1, person=1, ahead_seconds=1, count=8)
     made = plan(FOUR, [lane(1, exactly(1), 9, recent_seconds=1)], [ahead], 0)
     assert made.waits[1][0] == "waiting_for_cores"
+
+
+def test_a_task_whose_memory_fits_only_on_few_cores_starts():
+    nodes = Node("n0", 3, 9000), Node("n1", 3, 1000)
+    site = site_of(replace(machine("r"), nodes=nodes), max_nodes=2)
+    demand = Demand("p", min_cores=3, nodes=2, memory_mb=3000)
+    assert chosen(site, [lane(1, demand)]) == [100]
+
+
+def test_a_task_whose_gpus_take_two_nodes_gets_a_reservation():
+    nodes = Node("n0", 2, gpus=1), Node("n1", 2, gpus=1)
+    site = site_of(replace(machine("r"), nodes=nodes), max_nodes=2)
+    lanes = [lane(1, Demand("p", gpus=2), priority=1), lane(2, exactly(2), 1, 50_000)]
+    assert chosen(site, lanes, [running(2, 100)]) == []
