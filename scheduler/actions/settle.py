@@ -82,7 +82,8 @@ def settle(endings: Sequence[tuple[Attempt, Ending]], move: Moves) -> None:
         state, code, reason = _next_state(attempt, ending)
         attempt.task.results = ending.results
         attempt.task.requeues += state == State.QUEUED and attempt.outcome != Outcome.WITHDRAWN
-        attempt.task.alone |= attempt.launch["packed"] and attempt.outcome == Outcome.PREEMPTED
+        pilot_ended = attempt.outcome == Outcome.PREEMPTED and attempt.stop != Stop.PREEMPT
+        attempt.task.alone |= attempt.launch["packed"] and pilot_ended
         move(attempt.task, state, code, reason, measured=_measured(attempt, ending))
         _note_checkpoint(attempt, ending)
         if state == State.QUEUED:
@@ -125,8 +126,10 @@ def _next_state(attempt: Attempt, ending: Ending) -> tuple[State, str, str]:
         if task.restarts < task.spec.checkpoint.most:
             task.restarts += 1
             return State.QUEUED, _RESTART, "It goes on from its checkpoint."
-        more = f"It has gone on from a checkpoint {task.restarts} times, the most for its package."
-        return State.FAILED, verdict.code, f"{verdict.reason} {more} Retry it to go on."
+        if attempt.stop != Stop.PREEMPT:  # making room for an urgent task fails none
+            times = f"{task.restarts} times, the most for its package"
+            more = f"It has gone on from a checkpoint {times}. Retry it to go on."
+            return State.FAILED, verdict.code, f"{verdict.reason} {more}"
     if verdict.outcome in _FAULTS:
         task.faults += 1
         if task.faults > MOST_FAULTS:

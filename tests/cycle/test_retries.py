@@ -98,3 +98,16 @@ def test_past_its_cap_a_task_fails_and_a_retry_goes_on_from_the_checkpoint(api, 
     assert (task.state, task.reason_code) == ("failed", "wall_time")
     api.post(f"/api/v1/tasks/{task.pk}/retry/")
     assert cycle.finish(task).attempts.last().commands[0][-1] == "resume"
+
+
+@pytest.mark.usefixtures("bench")
+def test_making_room_fails_no_task_that_has_used_up_its_checkpoints(api, admin_api, cycle):
+    (package,) = bench_catalog()["packages"]
+    checkpoint = {"files": ["state"], "args": ["resume"], "signal": "SIGUSR1", "most": 0}
+    catalog.apply({"packages": [package | {"checkpoint": checkpoint}]})
+    asked = sh("echo 1 > state; echo saved; sleep 1000", preemptible=True)
+    task = cycle.finish(api.post("/api/v1/tasks/", asked).json(), "running")
+    cycle.until(lambda: api.get(f"/api/v1/tasks/{task.pk}/stdout").getvalue() == b"saved\n")
+    urgent = sh(priority="urgent", options={"exclusive": True})
+    cycle.finish(admin_api.post("/api/v1/tasks/", urgent).json())
+    assert cycle.finish(task, "running").state == "running"
