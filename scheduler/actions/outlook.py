@@ -1,5 +1,6 @@
 """The site as it is now, for forecasts. Nothing is stored."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
@@ -13,6 +14,8 @@ from scheduler.models import State, Task
 from scheduler.models.writing import reading
 from scheduler.planning.board import Board
 from scheduler.planning.forecast import EFFORT, Line, expected_end, forecast
+from scheduler.planning.load import Held
+from scheduler.planning.placement import cores_of
 from scheduler.planning.site import Demand, Site, pilot_key
 
 Times = tuple[float | None, float | None]  # a start and an end, in seconds since 1970
@@ -73,19 +76,28 @@ class Outlook:
     def times(self, tasks: Sequence[Task]) -> dict[int, Times]:
         """Of stored tasks that have not ended, by id, as far as they can be told."""
         found: dict[int, Times] = {}
-        board, ids = self.board(), {task.pk for task in tasks}
-        for held in (held for held in self.held if held.task in ids):
-            known = held.estimate or held.wall_time
-            found[held.task] = held.began, expected_end(board, held, self.now) if known else None
-        places = _places([task for task in tasks if task.lane_id in self.sizes and task.lane_id])
+        board, by_id = self.board(), {task.pk: task for task in tasks}
+        for held in (held for held in self.held if held.task in by_id):
+            found[held.task] = self._of_handed(board, held, by_id[held.task])
+        seen = {lane.id for lane in self.lanes}
+        places = _places([task for task in tasks if task.lane_id in seen])
         wanted: dict[int, int] = {}
         for lane, position in places.values():
             wanted[lane] = max(wanted.get(lane, 0), position + 1)
         outside = [t for t in tasks if t.state == State.QUEUED and not t.lane_id and t.ready_at]
         new = self.lines_for([(t, lanes.demand_of(t, t.spec, self.site)) for t in outside])
         queued = self.foresee(new, wanted)
-        found |= {pk: queued[lane].times(n) for pk, (lane, n) in places.items() if lane in queued}
+        found |= {pk: queued[lane].times(n) for pk, (lane, n) in places.items()}
         return found | {t.pk: line.times(n) for line, own in new.items() for n, t in enumerate(own)}
+
+    def _of_handed(self, board: Board, held: Held, task: Task) -> Times:
+        clusters = (r for r in self.site.resources if r.batch and r.name == held.resource)
+        if task.state == State.SCHEDULED and task.scheduled_at and (there := next(clusters, None)):
+            if (wait := there.delays.wait(cores_of(held.shares))) is None:
+                return None, None
+            held = replace(held, began=max(task.scheduled_at.timestamp() + wait, self.now))
+        known = held.estimate or held.wall_time
+        return held.began, expected_end(board, held, self.now) if known else None
 
     def from_now(self, moment: float | None) -> float | None:
         return None if moment is None else round(max(moment - self.now, 0), 1)
@@ -94,8 +106,10 @@ class Outlook:
 def _places(tasks: Sequence[Task]) -> dict[int, tuple[int, int]]:
     """Each task's lane, and how many are before it there."""
     found: dict[int, tuple[int, int]] = {}
-    for lane in {task.lane_id or 0 for task in tasks}:
-        own = {task.pk for task in tasks if task.lane_id == lane}
+    by_lane: dict[int, set[int]] = defaultdict(set)
+    for task in tasks:
+        by_lane[task.lane_id or 0].add(task.pk)
+    for lane, own in by_lane.items():
         before = queue.QUEUED.filter(lane=lane, id__lt=min(own)).count()
         among = queue.QUEUED.filter(lane=lane, id__range=(min(own), max(own)))
         numbered = enumerate(among.values_list("id", flat=True), before)

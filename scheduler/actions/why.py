@@ -7,9 +7,10 @@ from scheduler.actions.outlook import Outlook
 from scheduler.actions.shares import Shares
 from scheduler.actions.snapshot import read_site
 from scheduler.models import State, Task
+from scheduler.planning.ledger import CAPPED, NO_SEAT
 from scheduler.planning.waits import waits
 
-_TURN = ("waiting_for_licence", "core_cap", "reserved", "waiting_for_better")
+_TURN = (NO_SEAT, CAPPED, "reserved", "headroom", "waiting_for_better")
 
 
 def why(task: Task) -> dict[str, Any]:
@@ -36,7 +37,8 @@ def _by_resource(task: Task, outlook: Outlook, code: str) -> list[dict[str, Any]
     prospects = board.turn_of(queue.lane_of(task, demand, estimate, site, outlook.shares)).prospects
     words = {name: f"it waits for {what}" for name, (_, what) in waits(prospects, load).items()}
     room = f"it has room now{', but the task has to wait as said' if code in _TURN else ''}"
-    words |= {option.resource.name: room for option in prospects.options(load.free)}
+    free = (option.resource for option in prospects.options(load.free))
+    words |= {each.name: room for each in free if not each.batch or each.batch.room > 0}
     terms = {fit.resource.name: fit.terms for fit in reversed(prospects.fits)}
     return [
         {

@@ -133,3 +133,13 @@ def test_no_formula_is_too_small_or_too_large_to_plan_with(api, cycle, formula):
     tasks = [submit(api, code, deadline=900, not_before=at) for at in (0, 0.01)]
     cycle.run("warn")
     assert [cycle.finish(task).reason_code for task in tasks] == ["exit_code"] * 2
+
+
+def test_a_job_in_a_clusters_queue_is_not_said_to_start_now(api, cycle):
+    task = submit(api)
+    cycle.run("plan")
+    Resource.objects.update(provider="slurm")
+    assert api.get(f"/api/v1/tasks/{task['id']}/why/").json()["start"] is None
+    Resource.objects.update(delays={"waits": [[1, 500]]})
+    why = api.get(f"/api/v1/tasks/{task['id']}/why/").json()
+    assert (why["start"], why["finish"]) == approx((500, 540), abs=15)
