@@ -4,7 +4,7 @@ import logging
 import time
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, partial
 
 from django_q.signing import SignedPackage
 
@@ -111,13 +111,10 @@ def timing(site: Site, task: Task, package: str) -> Timing | None:
 
 def at_least_cores(site: Site, tasks: Sequence[tuple[Task, Demand]]) -> list[Estimate | None]:
     """One figure for each task, by which it is compared with the others."""
-    known, way_of = (
-        cache(lambda package: has_estimates(site, package)),
-        cache(lambda d: _usual_way(site, d)),
-    )
+    known, way_of = cache(partial(has_estimates, site)), cache(partial(_usual_way, site))
     asked: dict[str, dict[int, tuple[Subject, Way]]] = defaultdict(dict)
     for index, (task, demand) in enumerate(tasks):
-        if known(demand.package) and (way := way_of(demand)):
+        if known(demand.package) and (way := way_of(demand.undated())):
             asked[demand.package][index] = subject_of(task), way
     found: dict[int, Estimate | None] = {}
     for package, own in asked.items():

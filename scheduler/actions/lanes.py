@@ -18,6 +18,8 @@ from scheduler.planning.site import Demand, Site
 
 SIZE_STEP, PATH_STEP = 1.5, 1.2  # the ratios by which the times of a lane's tasks may differ
 
+Estimated = tuple[Task, Demand, Estimate | None]
+
 _of_kin = selecting(lambda kin: Lane.objects.filter(kin=kin))
 
 
@@ -99,13 +101,17 @@ def stored_demand(lane: Lane) -> Demand:
 
 def sort(tasks: Sequence[tuple[Task, Demand]], site: Site) -> dict[Likeness, Alike]:
     """It asks the estimator, and changes nothing."""
+    figures = zip(tasks, at_least_cores(site, tasks), strict=True)
+    return by_likeness((task, demand, estimate) for (task, demand), estimate in figures)
+
+
+def by_likeness(tasks: Iterable[Estimated]) -> dict[Likeness, Alike]:
     groups: dict[Likeness, Alike] = {}
-    for (task, demand), estimate in zip(tasks, at_least_cores(site, tasks), strict=True):
+    for task, demand, estimate in tasks:
         size, path = size_of(estimate), _grade(task.after_seconds * 2, PATH_STEP)
         likeness = Likeness(task.owner_id, task.priority, task.definition_id, demand, size, path)
-        (groups.get(likeness) or groups.setdefault(likeness, Alike([], estimate))).tasks.append(
-            task
-        )
+        alike = groups.get(likeness) or groups.setdefault(likeness, Alike([], estimate))
+        alike.tasks.append(task)
     return groups
 
 

@@ -8,9 +8,11 @@ from django.db.models import Count
 from django.utils import timezone
 
 from scheduler.actions import lanes, queue
+from scheduler.actions.estimates import at_least_cores
 from scheduler.actions.reckoning import read_past
 from scheduler.actions.shares import Shares
 from scheduler.models import State, Task
+from scheduler.models.transitions import earliest_start
 from scheduler.models.writing import reading
 from scheduler.planning.board import Board
 from scheduler.planning.forecast import EFFORT, Line, expected_end, forecast
@@ -19,6 +21,8 @@ from scheduler.planning.placement import cores_of
 from scheduler.planning.site import Demand, Site, pilot_key
 
 Times = tuple[float | None, float | None]  # a start and an end, in seconds since 1970
+Tasks = Sequence[tuple[Task, Demand]]
+Lines = dict[Line, list[Task]]
 
 
 class Outlook:
@@ -45,21 +49,23 @@ class Outlook:
         )
         return Board(self.site, (), held, self.past)
 
-    def lines_for(self, tasks: Sequence[tuple[Task, Demand]]) -> dict[Line, list[Task]]:
+    def lines_for(self, tasks: Tasks) -> Lines:
         """For tasks that are in no lane."""
-        found = {}
-        starts: dict[float, list[tuple[Task, Demand]]] = {}
-        for task, demand in tasks:
-            ready = (
-                task.ready_at.timestamp()
-                if task.ready_at
-                else task.created_at.timestamp() + (task.not_before or 0)
-            )
-            starts.setdefault(max(ready, self.now), []).append((task, demand))
-        for ready, own in starts.items():
-            for likeness, (alike, estimate) in lanes.sort(own, self.site).items():
-                lane = queue.lane_of(alike[0], likeness.demand, estimate, self.site, self.shares)
-                found[Line(lane, len(alike), len(alike), ready)] = alike
+        return self.lines_of_steps([tasks])[0]
+
+    def lines_of_steps(self, steps: Sequence[Tasks]) -> list[Lines]:
+        """The estimator is asked once for them all."""
+        figures = iter(at_least_cores(self.site, [each for step in steps for each in step]))
+        found: list[Lines] = [{} for _ in steps]
+        for step, lines in zip(steps, found, strict=True):
+            starts: dict[float, list[lanes.Estimated]] = defaultdict(list)
+            for task, demand in step:
+                ready = task.ready_at or earliest_start(task, task.created_at)
+                starts[max(ready.timestamp(), self.now)].append((task, demand, next(figures)))
+            for at, own in starts.items():
+                for likeness, (alike, figure) in lanes.by_likeness(own).items():
+                    lane = queue.lane_of(alike[0], likeness.demand, figure, self.site, self.shares)
+                    lines[Line(lane, len(alike), len(alike), at)] = alike
         return found
 
     def foresee(

@@ -6,9 +6,9 @@ from dataclasses import replace
 from typing import Any
 
 from scheduler.actions import estimates
-from scheduler.actions.outlook import Outlook, Times, meets
+from scheduler.actions.outlook import Lines, Outlook, Times, meets
 from scheduler.actions.request import TaskRequest
-from scheduler.actions.submit import Draft, Submission
+from scheduler.actions.submit import Submission
 from scheduler.actions.workflows.submit import WorkflowSubmission
 from scheduler.estimation.sources import formula_failure
 from scheduler.models import Priority, Task, User
@@ -118,14 +118,14 @@ def of_workflow(workflow: WorkflowSubmission) -> Json:
     most = max(min(MOST_SAMPLES, 10 * MOST_SAMPLES // len(workflow.entries)), 1)
     steps: dict[str, list[Line]] = {}
     dues: dict[Line, float | None] = {}
-    for entry in workflow.entries:
-        own = _lines(outlook, *workflow.samples(entry, most))
-        steps[entry.name] = list(own)
-        for line, task in own.items():
-            line.after, dues[line] = (
-                [each for name in entry.after for each in steps[name]],
-                task.due,
-            )
+    samples = [workflow.samples(entry, most) for entry in workflow.entries]
+    drafted = outlook.lines_of_steps([[(d.task, d.demand) for d in own] for own, _ in samples])
+    for entry, (_, size), lines in zip(workflow.entries, samples, drafted, strict=True):
+        _grow(lines, size)
+        steps[entry.name] = list(lines)
+        before = [each for name in entry.after for each in steps[name]]
+        for line, tasks in lines.items():
+            line.after, dues[line] = before, tasks[0].due
     outlook.foresee(dues)
     verdicts = {
         meets(due, (line.times(0)[0], line.finish), outlook.now)
@@ -138,14 +138,13 @@ def of_workflow(workflow: WorkflowSubmission) -> Json:
     }
 
 
-def _lines(outlook: Outlook, drafts: Sequence[Draft], size: int) -> dict[Line, Task]:
-    """The drafts' lines, grown to the step's size."""
-    lines, counted = outlook.lines_for([(draft.task, draft.demand) for draft in drafts]), 0
+def _grow(lines: Lines, size: int) -> None:
+    """From a step's samples to its size."""
+    samples, counted = sum(map(len, lines.values())), 0
     for line, own in lines.items():
-        before, counted = size * counted // len(drafts), counted + len(own)
-        line.tasks = line.wanted = size * counted // len(drafts) - before
+        before, counted = size * counted // samples, counted + len(own)
+        line.tasks = line.wanted = size * counted // samples - before
         line.lane = replace(line.lane, workflow=-1)
-    return {line: own[0] for line, own in lines.items()}
 
 
 def _totals(outlook: Outlook, lines: Sequence[Line]) -> Json:

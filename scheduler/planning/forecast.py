@@ -11,11 +11,13 @@ from scheduler.planning.ledger import Ledger
 from scheduler.planning.load import Held
 from scheduler.planning.options import Option, when_in_service
 from scheduler.planning.simulation import Simulation
-from scheduler.planning.site import Lane
+from scheduler.planning.site import Demand, Lane, Person
 from scheduler.planning.turn import Decision
 
 EXACT_STARTS = 150  # after each so many, twice as many like tasks are taken as one
 EFFORT = 60_000  # lanes looked at; a start counts as 20
+CLOSE_LOOK = 8  # the effort for a lane where full nodes are no reason to skip it
+MOST_TIMED = 200  # lines past the effort; the rest go where the last of their like went
 
 
 @dataclass(frozen=True)
@@ -95,7 +97,9 @@ class _Forecast(Simulation):
 
     def run(self, effort: int) -> None:
         while self._open and self.step():
-            effort -= len(self.board.turns)
+            turns = self.board.turns.values()
+            closely = self.board.room or any(turn.lane.urgent for turn in turns)
+            effort -= len(turns) * (CLOSE_LOOK if closely else 1)
             if effort < 20 * self.starts:
                 self._extrapolate()
                 return
@@ -150,17 +154,13 @@ class _Forecast(Simulation):
         lines = [self.lines[turn.lane.id] for turn in order]
         lines += (line for line in self.lines if self._numbers[line] not in self._bundles)
         free_at, unused = self.now, Ledger(self.board.site.seats)
-        for line in lines:
-            prospects = self.board.turn_of(line.lane).prospects
-            if not (options := prospects.options(when_in_service, most=0)):
-                continue
-            option, left = options[0], line.tasks - line.started
-            estimate = option.estimate or line.lane.estimate
+        for line, option, estimate, capacity in self._places(lines):
+            left = line.tasks - line.started
             seconds, known = _seconds(estimate, line.lane.demand.wall_time)
             ends = (span.end for earlier in line.after for span in earlier.spans)
             start = max([free_at, line.ready, *ends])
             allowed = unused.at_once(line.lane.demand.package, line.lane.person, option.cores)
-            if not (at_once := int(min(max(prospects.capacity // option.cores, 1), allowed))):
+            if not (at_once := int(min(max(capacity // option.cores, 1), allowed))):
                 continue
             rounds = -(-left // at_once)
             step = (rounds - 1) * seconds / max(left - 1, 1)
@@ -168,6 +168,23 @@ class _Forecast(Simulation):
             line.started = line.tasks
             free_at += left * seconds * option.cores / self.board.capacity
             self.known &= known
+
+    def _places(self, lines: list[Line]) -> Iterator[tuple[Line, Option, Estimate | None, int]]:
+        """Of those that can run: the narrowest option, the time there, and the cores for it."""
+        found: dict[tuple[Demand, Person], tuple[list[Option], int]] = {}
+        for number, line in enumerate(lines):
+            like = line.lane.demand.undated(), line.lane.person
+            if timed := number < MOST_TIMED or like not in found:
+                prospects = self.board.turn_of(line.lane).prospects
+                found[like] = prospects.options(when_in_service, most=0), prospects.capacity
+            options, capacity = found[like]
+            for option in options[:1]:
+                yield (
+                    line,
+                    option,
+                    (option.estimate if timed else None) or line.lane.estimate,
+                    capacity,
+                )
 
 
 def expected_end(board: Board, held: Held, now: float) -> float:

@@ -268,6 +268,10 @@ class Demand:
     def takes(self, version: str) -> bool:
         return self.version in ("", version or UNNUMBERED)
 
+    def undated(self) -> "Demand":
+        """A deadline changes a task's turn, but not where it can run."""
+        return self if self.deadline is None else replace(self, deadline=None)
+
     def relaxations(self) -> Iterator[tuple[str, "Demand"]]:
         """This demand without each of its wishes, by the task's field that states it."""
         yield "cores", replace(self, min_cores=1)
