@@ -98,11 +98,11 @@ def waiting_lanes() -> tuple[list[tuple[Lane, Task]], bool]:
 def read_lanes(
     rows: Sequence[tuple[Lane, Task]], site: planning.Site, shares: Shares, now: datetime
 ) -> list[planning.Lane]:
-    longest = _longest_running(now) if any(each.batch for each in site.resources) else {}
+    longest = longest_running(now) if any(each.batch for each in site.resources) else {}
     return [_lane(row, head, site, shares, now, longest.get(row.pk, 0)) for row, head in rows]
 
 
-def _longest_running(now: datetime) -> dict[int, float]:
+def longest_running(now: datetime) -> dict[int, float]:
     """By lane, in seconds."""
     running = Attempt.objects.filter(phase=Phase.RUNNING).order_by().values_list("lane_id")
     return {lane: (now - at).total_seconds() for lane, at in running.annotate(Min("started_at"))}
@@ -140,7 +140,6 @@ def _lane(
         head, lanes.stored_demand(row), lanes.stored_estimate(row.estimate), site, shares
     )
     recent = row.recent_at is not None and now - row.recent_at < RECENT
-    usual = row.recent_seconds or lane.usual_seconds
     served = [at.timestamp() for at in (row.served_at, row.recent_at if recent else None) if at]
     return replace(
         lane,
@@ -149,11 +148,17 @@ def _lane(
         waiting_since=(head.ready_at or now).timestamp(),
         served_at=max(served, default=-math.inf),
         recent_seconds=row.recent_seconds if recent else None,
-        # Like tasks can have unlike inputs, and those that run now may prove the last ones wrong.
-        usual_seconds=usual and max(usual, 0 if recent else longest),
+        usual_seconds=usual_seconds(row, 0 if recent else longest),
         count=cache(lambda: sum(_count(row.pk))),
         packable=row.packable,
     )
+
+
+def usual_seconds(row: Lane, longest: float) -> float | None:
+    """Like tasks can have unlike inputs, and those that run now may prove the last ones wrong."""
+    estimate = lanes.stored_estimate(row.estimate)
+    usual = row.recent_seconds or (estimate.high if estimate else None)
+    return usual and max(usual, longest)
 
 
 @dataclass(frozen=True)

@@ -3,13 +3,11 @@
 from collections.abc import Collection, Sequence
 from datetime import datetime, timedelta
 
-from django.db.models import Min
-
 from scheduler.actions.lanes import stored_demand
-from scheduler.actions.queue import read_held
+from scheduler.actions.queue import longest_running, read_held, usual_seconds
 from scheduler.actions.shares import Shares
 from scheduler.actions.snapshot import read_site
-from scheduler.models import Attempt, Downtime, Job, Lane, Phase, Resource, State, Task
+from scheduler.models import Attempt, Downtime, Job, Lane, Resource, State, Task
 from scheduler.planning import site
 from scheduler.planning.planner import plan
 
@@ -62,7 +60,8 @@ def behind_idle_pilots(resource: Resource, jobs: Sequence[Job], now: datetime) -
     attempts = list(Attempt.objects.active().filter(job__in=late, stop=""))
     rows = Lane.objects.filter(pk__in=[each.lane_id for each in attempts]).select_related("owner")
     shares, waiting = Shares(), {attempt.task_id for attempt in attempts}
-    lanes = [_lane(row, attempts, shares, now) for row in rows]
+    longest = longest_running(now)
+    lanes = [_lane(row, attempts, shares, now, longest.get(row.pk, 0)) for row in rows]
     held = [each for each in read_held(shares, now) if each.task not in waiting]
     made = plan(read_site(), lanes, held, now.timestamp())
     return {
@@ -72,16 +71,16 @@ def behind_idle_pilots(resource: Resource, jobs: Sequence[Job], now: datetime) -
     }
 
 
-def _lane(row: Lane, attempts: Sequence[Attempt], shares: Shares, now: datetime) -> site.Lane:
+def _lane(
+    row: Lane, attempts: Sequence[Attempt], shares: Shares, now: datetime, longest: float
+) -> site.Lane:
     """With the ids of its waiting jobs for tasks, and no shorter than the plan pass takes it."""
-    running = Attempt.objects.filter(phase=Phase.RUNNING, lane_id=row.pk)
-    longest = now - (running.aggregate(first=Min("started_at"))["first"] or now)
     return site.Lane(
         id=row.pk,
         demand=stored_demand(row),
         person=shares.person(row.owner, row.demand["project"]),
         tasks=[each.job_id for each in attempts if each.job_id and each.lane_id == row.pk],
         waiting_since=now.timestamp(),
-        usual_seconds=row.recent_seconds and max(row.recent_seconds, longest.total_seconds()),
+        usual_seconds=usual_seconds(row, longest),
         packable=row.packable,
     )
