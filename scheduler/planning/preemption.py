@@ -3,11 +3,12 @@
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from functools import reduce
 
 from scheduler.planning.load import Held, Place
 from scheduler.planning.options import Fit, narrowest
 from scheduler.planning.placement import Share, cores_of, place
-from scheduler.planning.site import Demand, Node
+from scheduler.planning.site import Node
 from scheduler.planning.timeline import Slot, Timeline
 from scheduler.planning.turn import Turn
 
@@ -25,7 +26,7 @@ class Preemption:
 
     def make_room(self, turn: Turn) -> bool:
         """For one more task of the lane. It may be enough to wait for those that are leaving."""
-        demand, taken = turn.lane.demand, set(self.chosen)
+        taken = set(self.chosen)
         able = [
             held
             for held in self.timeline.held
@@ -35,13 +36,13 @@ class Preemption:
         ways = (
             (victims, fit)
             for fit in map(narrowest, turn.fits)
-            for victims in self._ways(demand, fit, able)
+            for victims in self._ways(turn, fit, able)
         )
         best = min(ways, key=lambda way: (sum(map(self._lost, way[0])), len(way[0])), default=None)
         if best is None:
             return False
         victims, fit = best
-        shares = self._place(demand, fit, victims)
+        shares = self._place(turn, fit, victims)
         for held in victims:
             self._add(held.resource, held.shares)
         self.chosen += victims
@@ -55,8 +56,8 @@ class Preemption:
     def _lost(self, held: Held) -> float:
         return cores_of(held.shares) * max(self.timeline.now - held.began, 0)
 
-    def _ways(self, demand: Demand, fit: Fit, able: Sequence[Held]) -> Iterator[list[Held]]:
-        if self._place(demand, fit, ()):
+    def _ways(self, turn: Turn, fit: Fit, able: Sequence[Held]) -> Iterator[list[Held]]:
+        if self._place(turn, fit, ()):
             yield []
             return
         on: dict[str, list[Held]] = defaultdict(list)
@@ -69,28 +70,42 @@ class Preemption:
         else:
             groups = [(fit, list({held: None for node in nodes for held in on[node.name]}))]
         for part, helds in groups:
-            if self._place(demand, part, helds):
-                yield self._fewest(demand, part, sorted(helds, key=self._lost))
-                yield self._fewest(demand, part, sorted(helds, key=lambda held: -held.began))
-                yield from ([held] for held in helds if self._place(demand, part, [held]))
+            if self._place(turn, part, helds):
+                yield self._fewest(turn, part, sorted(helds, key=self._lost))
+                yield self._fewest(turn, part, sorted(helds, key=lambda held: -held.began))
+                yield from ([held] for held in helds if self._place(turn, part, [held]))
 
-    def _fewest(self, demand: Demand, fit: Fit, helds: list[Held]) -> list[Held]:
+    def _fewest(self, turn: Turn, fit: Fit, helds: list[Held]) -> list[Held]:
         """Take them in order until there is room; then spare those that were not needed."""
         enough = bisect_left(
-            range(len(helds)), True, key=lambda n: bool(self._place(demand, fit, helds[:n]))
+            range(len(helds)), True, key=lambda n: bool(self._place(turn, fit, helds[:n]))
         )
         victims = helds[:enough]
         for held in sorted(victims, key=self._lost, reverse=True):
             rest = [each for each in victims if each is not held]
-            victims = rest if self._place(demand, fit, rest) else victims
+            victims = rest if self._place(turn, fit, rest) else victims
         return victims
 
-    def _place(self, demand: Demand, fit: Fit, victims: Sequence[Held]) -> tuple[Share, ...]:
-        freed: dict[str, list[Share]] = defaultdict(list)
-        for share in (share for held in victims for share in held.shares):
-            freed[share.node].append(share)
+    def _place(self, turn: Turn, fit: Fit, victims: Sequence[Held]) -> tuple[Share, ...]:
+        freed: dict[str, list[tuple[Held, Share]]] = defaultdict(list)
+        for held in victims:
+            for share in held.shares:
+                freed[share.node].append((held, share))
+
+        def free(node: Node) -> Share:
+            timeline, gone = self.timeline, freed[node.name]
+            room = self._room(fit, node, (share for _, share in gone))
+            # What an earlier deadline has reserved would not be this task's, though it came free.
+            for booking in timeline.booked.get((fit.resource.key, node.name), ()):
+                if booking.start > timeline.now and not timeline.may_pass(turn.head, booking):
+                    gained = (
+                        share for held, share in gone if timeline.outlasts(held, booking.start)
+                    )
+                    room = room.within(reduce(Share.plus, gained, booking.spare))
+            return room
+
         nodes = (node for node in fit.nodes if node.in_service)
-        return place(demand, fit.terms, nodes, lambda node: self._room(fit, node, freed[node.name]))
+        return place(turn.lane.demand, fit.terms, nodes, free)
 
     def _room(self, fit: Fit, node: Node, freed: Iterable[Share]) -> Share:
         room = self.timeline.load.free(fit.resource, node)

@@ -75,14 +75,19 @@ class Timeline:
 
     def free(self, resource: Resource, node: Node, head: Head | None) -> Share:
         """What a task may take now. With no head, what no reservation will need."""
-        room, policy = self.load.free(resource, node), self._policy
+        room = self.load.free(resource, node)
         for booking in self.booked.get((resource.key, node.name), ()):
-            weighed = (booking.head, booking.start - self.now)
-            if not (
-                head and (policy.ends_before(head, *weighed) or policy.may_delay(head, *weighed))
-            ):
+            if not (head and self.may_pass(head, booking)):
                 room = room.within(booking.spare)
         return room
+
+    def may_pass(self, head: Head, booking: Booking) -> bool:
+        weighed = (head, booking.head, booking.start - self.now)
+        return self._policy.ends_before(*weighed) or self._policy.may_delay(*weighed)
+
+    def outlasts(self, held: Held, moment: float) -> bool:
+        self.ends()
+        return (end := self.held[held]) is not None and end[0] > moment
 
     def book(self, resource: Resource, slot: Slot, seconds: float, head: Head) -> None:
         for share, room in zip(slot.shares, slot.rooms, strict=True):

@@ -63,3 +63,13 @@ def test_room_that_was_made_for_two_tasks_is_not_all_taken_by_the_first():
     held = [victim(n, 1, n) for n in (1, 2, 3, 4)]
     assert preempted(two, *held) == [1, 2]
     assert preempted(two, *held[2:]) == []
+
+
+def test_nothing_is_preempted_for_room_that_an_earlier_deadline_has_reserved():
+    def lost(cores, seconds):
+        long = lane(2, exactly(2, deadline=NOW + 9000), 1, 9000, priority=3, urgent=True)
+        held = [victim(1, 2, 5, seconds), victim(2, 2, 5, 500, preemptible=False)]
+        made = plan(SITE, [urgent(cores, deadline=NOW + 5000), long], held, NOW)
+        return [each.task for each in made.preempted]
+
+    assert (lost(4, 400), lost(2, 2000)) == ([], [1])
