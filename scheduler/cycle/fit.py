@@ -1,11 +1,11 @@
 """Fit: learn from the runs that have ended. No other pass ever waits for it."""
 
 import logging
-import subprocess
 import time
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
+from typing import Any
 
 from django.db.models import OuterRef, Subquery
 from django.db.models.functions import Lower
@@ -64,7 +64,7 @@ def _refit(lease: Lease, row: Fit, package: str, site: Site, stamp: str, last: i
     own = Sample.objects.filter(package=package, id__lte=last).order_by("-id")
     found = {*own[:MOST_SAMPLES], *own.filter(LONG_RUNS)[:MOST_SAMPLES]}
     samples = sorted(found, key=lambda sample: (sample.at, sample.pk))
-    learned, problem = _learn(samples, site, estimates.unpacked(row if row.pk else None))
+    learned, problem = _learn(package, samples, site, estimates.unpacked(row if row.pk else None))
     row.stamp, row.last_sample, row.runs = stamp, last, len(samples)
     row.method, row.problem = learned.model.method if learned.model else "", problem
     row.learned, row.at = SignedPackage.dumps(learned), timezone.now()
@@ -78,25 +78,29 @@ def _refit(lease: Lease, row: Fit, package: str, site: Site, stamp: str, last: i
     _sort_anew(lease, package)
 
 
-def _learn(samples: Sequence[Sample], site: Site, earlier: Learned) -> tuple[Learned, str]:
+def _learn(
+    package: str, samples: Sequence[Sample], site: Site, earlier: Learned
+) -> tuple[Learned, str]:
     # Not before it is needed: numpy would stay in every worker.
     from scheduler.estimation import apart, fitting, habits
 
-    runs, usual, problems = (
-        [estimates.run_of(sample, site) for sample in samples],
-        habits.Habits(),
-        [],
-    )
+    runs, usual = [estimates.run_of(sample, site) for sample in samples], habits.Habits()
     for each in samples:
         if each.person is not None and each.wall_time:
             usual.learn(each.person, each.cores, each.wall_time, each.seconds, each.at.timestamp())
-    try:
-        model = (fitting.fit if fitting.is_light(runs) else apart.fit_apart)(runs, earlier.model)
-    except (subprocess.SubprocessError, OSError) as error:
-        log.warning("The model of %s could not be fitted: %s", samples[0].package, error)
-        problems.append("The full fit failed, so only the latest runs are used.")
-        model = fitting.fit(runs[-10:])
-    return Learned(model, usual), " ".join([*problems, *model.notes])
+    full = fitting.fit if fitting.is_light(runs) else apart.fit_apart
+    ways: dict[str, Callable[[], Any]] = {
+        "": lambda: full(runs, earlier.model),
+        "The full fit failed, so only the latest runs are used. ": lambda: fitting.fit(runs[-10:]),
+    }
+    for problem, way in ways.items():
+        try:
+            model = way()
+        except Exception as error:  # it would come back in every pass, before the other packages
+            log.warning("The model of %s could not be fitted: %r", package, error)
+        else:
+            return Learned(model, usual), (problem + " ".join(model.notes)).strip()
+    return Learned(None, usual), "No model could be fitted, so only formulas are used."
 
 
 def _sort_anew(lease: Lease, package: str) -> None:

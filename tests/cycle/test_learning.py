@@ -119,3 +119,11 @@ def test_sorting_anew_does_not_hide_a_task_from_a_new_ban(api, cycle):
     for kind in ("fit", "plan", "plan"):
         cycle.run(kind)
     assert Task.objects.get(pk=task["id"]).why[0] == "no_resource"
+
+
+def test_a_package_that_cannot_be_fitted_at_all_says_so_and_stops_nothing(cycle, monkeypatch):
+    monkeypatch.setattr("scheduler.estimation.fitting.fit", lambda *_: 1 / 0)
+    past(50, copy_seconds=3)
+    cycle.run("fit")
+    assert "No model" in Fit.objects.get().problem
+    assert Resource.objects.get(name="bench").delays["copy"] == 3
