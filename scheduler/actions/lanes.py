@@ -142,20 +142,23 @@ def assign(groups: dict[Likeness, Alike], site: Site) -> None:
                 lane := Lane(key=key, kin=kin, after_seconds=tasks[0].after_seconds, **fields)
             )
             _inherit_pace(lane, of_kin(kin), estimate)
-        stored = stored_estimate(lane.estimate)
-        if (
-            estimate is None
-            or stored is None
-            or abs(estimate.seconds - stored.seconds) > 0.1 * stored.seconds + 0.1
-        ):
+        if _differs(estimate, stored_estimate(lane.estimate)):
             lane.estimate = estimate and asdict(estimate)
-            renewed += [lane] * bool(lane.pk and (estimate or stored))
+            if lane.pk:
+                renewed.append(lane)
         for task in tasks:
             task.lane = lane
     insert_rows(new)
     update_rows(renewed, ["estimate"])
     for task in (task for tasks, _ in groups.values() for task in tasks) if new else ():
         task.lane = task.lane  # now that it has an id
+
+
+def _differs(estimate: Estimate | None, stored: Estimate | None) -> bool:
+    """By enough to be worth a write."""
+    if estimate is None or stored is None:
+        return estimate is not stored
+    return abs(estimate.seconds - stored.seconds) > 0.1 * stored.seconds + 0.1
 
 
 def _inherit_pace(lane: Lane, kin: Iterable[Lane], estimate: Estimate | None) -> None:

@@ -29,7 +29,8 @@ def warn(lease: Lease) -> float:
         state = {True: ON_TIME, False: AT_RISK, None: task.deadline_state}[met]
         state = MISSED if outlook.now > (task.due or 0) else state
         if state != task.deadline_state:
-            told += [task] * bool(state != ON_TIME or task.deadline_state)
+            if state != ON_TIME or task.deadline_state:  # to be on time from the first is no news
+                told.append(task)
             task.deadline_state = state
             changed.append(task)
     now = timezone.now()

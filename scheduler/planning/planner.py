@@ -47,9 +47,9 @@ class Pass:
 
     def run(self) -> Plan:
         board = self.board
-        for turn in board.turns.values() if self.packer else ():
-            assert self.packer
-            turn.meet_pilots(self.packer)
+        if self.packer:
+            for turn in board.turns.values():
+                turn.meet_pilots(self.packer)
         only_now, free = not (self.room or self.backlogs), board.free_cores()
         # With no one to be told why, a lane that is wider than what is free needs no look.
         brisk = self.simulated and only_now and not any(t.lane.urgent for t in board.turns.values())
