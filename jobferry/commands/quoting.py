@@ -39,7 +39,7 @@ def out_options(answer: Json) -> None:
     refused = [
         [e["resource"], *[""] * 3, "never", *[""] * 4, e["reason"]] for e in answer["refused"]
     ]
-    out_table((*header, "memory", "why not"), [*map(_option, answer["options"]), *refused])
+    out_table((*header, "memory", "note"), [*map(_option, answer["options"]), *refused])
 
 
 def _option(option: Json) -> list[object]:
@@ -49,7 +49,14 @@ def _option(option: Json) -> list[object]:
         seconds = f"{median} ({low} to {high})"
     where = [option["resource"], cores_on_nodes(option["allocations"]), option["version"]]
     starts = moment(option["start"]) or "when free"
-    return [*where, seconds, starts, *_figures(option), peak and f"{peak['median']:,} MB", ""]
+    return [
+        *where,
+        seconds,
+        starts,
+        *_figures(option),
+        peak and f"{peak['median']:,} MB",
+        option["warning"],
+    ]
 
 
 def out_steps(answer: Json) -> None:

@@ -16,7 +16,8 @@ from scheduler.planning.estimate import Estimate
 from scheduler.planning.limits import fact
 from scheduler.planning.site import Demand, Site
 
-SIZE_STEP, PATH_STEP = 1.5, 1.2  # the ratios by which the times of a lane's tasks may differ
+STEP = 1.2  # the ratio by which the times of a lane's tasks may differ
+BRIEF_SECONDS = 0.5  # all shorter times are alike
 
 Estimated = tuple[Task, Demand, Estimate | None]
 
@@ -37,6 +38,7 @@ class Likeness(NamedTuple):
 class Alike(NamedTuple):
     tasks: list[Task]
     estimate: Estimate | None  # of the first
+    seconds: list[float]  # of each, if they have estimates
 
 
 def tested_facts(site: Site, package: str) -> list[str]:
@@ -108,25 +110,27 @@ def sort(tasks: Sequence[tuple[Task, Demand]], site: Site) -> dict[Likeness, Ali
 def by_likeness(tasks: Iterable[Estimated]) -> dict[Likeness, Alike]:
     groups: dict[Likeness, Alike] = {}
     for task, demand, estimate in tasks:
-        size, path = size_of(estimate), _grade(task.after_seconds * 2, PATH_STEP)
+        size, path = size_of(estimate), _grade(task.after_seconds)
         likeness = Likeness(task.owner_id, task.priority, task.definition_id, demand, size, path)
-        alike = groups.get(likeness) or groups.setdefault(likeness, Alike([], estimate))
+        alike = groups.get(likeness) or groups.setdefault(likeness, Alike([], estimate, []))
         alike.tasks.append(task)
+        if estimate:
+            alike.seconds.append(estimate.seconds)
     return groups
 
 
 def size_of(estimate: Estimate | None) -> int:
-    return _grade(estimate.seconds / 2, SIZE_STEP) if estimate else 0
+    return _grade(estimate.seconds) if estimate else 0
 
 
-def _grade(amount: float, step: float) -> int:
-    return math.ceil(math.log(amount, step)) if amount > 1 else 0
+def _grade(seconds: float) -> int:
+    return math.ceil(math.log(seconds / BRIEF_SECONDS, STEP)) if seconds > BRIEF_SECONDS else 0
 
 
 def assign(groups: dict[Likeness, Alike], site: Site) -> None:
     """Set each task's lane, without saving the task. Call it inside `writing`."""
     of_kin, new, renewed = cache(_of_kin), [], []
-    for likeness, (tasks, estimate) in groups.items():
+    for likeness, (tasks, estimate, _) in groups.items():
         owner, priority, definition, demand, size, path = likeness
         fields = {
             "owner_id": owner,
@@ -150,7 +154,7 @@ def assign(groups: dict[Likeness, Alike], site: Site) -> None:
             task.lane = lane
     insert_rows(new)
     update_rows(renewed, ["estimate"])
-    for task in (task for tasks, _ in groups.values() for task in tasks) if new else ():
+    for task in (task for alike in groups.values() for task in alike.tasks) if new else ():
         task.lane = task.lane  # now that it has an id
 
 

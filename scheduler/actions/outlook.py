@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from math import inf
 
 from django.db.models import Count
 from django.utils import timezone
@@ -11,6 +12,7 @@ from scheduler.actions import lanes, queue
 from scheduler.actions.estimates import at_least_cores
 from scheduler.actions.reckoning import read_past
 from scheduler.actions.shares import Shares
+from scheduler.actions.workflows.foresight import held_steps
 from scheduler.models import State, Task
 from scheduler.models.transitions import earliest_start
 from scheduler.models.writing import reading
@@ -31,9 +33,11 @@ class Outlook:
         self.now = now.timestamp()
         with reading():
             heads, _ = queue.waiting_lanes()
+            self._heads = {row.pk: head for row, head in heads}
             self.lanes = queue.read_lanes(heads, site, shares, now)
             self.held = queue.read_held(shares, now)
             self.past = read_past(shares, site.capacity, rivals=bool(heads))
+            self.coming = queue.coming_urgent(site)
             sizes = queue.QUEUED.order_by().values_list("lane").annotate(size=Count("*"))
             self.sizes: dict[int, int] = dict(sizes) if heads else {}
 
@@ -63,38 +67,80 @@ class Outlook:
                 ready = task.ready_at or earliest_start(task, task.created_at)
                 starts[max(ready.timestamp(), self.now)].append((task, demand, next(figures)))
             for at, own in starts.items():
-                for likeness, (alike, figure) in lanes.by_likeness(own).items():
+                for likeness, (alike, figure, lengths) in lanes.by_likeness(own).items():
                     lane = queue.lane_of(alike[0], likeness.demand, figure, self.site, self.shares)
-                    lines[Line(lane, len(alike), len(alike), at)] = alike
+                    lines[Line(lane, len(alike), len(alike), at, lengths=lengths)] = alike
         return found
 
-    def foresee(
-        self, new: Iterable[Line] = (), wanted: dict[int, int] | None = None, effort: int = EFFORT
-    ) -> dict[int, Line]:
-        """Fills in the new lines, and gives those of the queue by lane."""
-        wanted = wanted or {}
-        queued = {
-            lane.id: Line(lane, self.sizes[lane.id], wanted.get(lane.id, 0)) for lane in self.lanes
-        }
-        forecast(self.board(), [*queued.values(), *new], self.now, effort)
-        return queued
+    def foresee(self, new: Iterable[Line], effort: int = EFFORT) -> None:
+        """Fills in the new lines, behind or before all that waits."""
+        lines = [*self._queued().values(), *self.lines_for(self.coming)]
+        for line in lines:
+            line.wanted = 0
+        forecast(self.board(), [*lines, *new], self.now, effort)
+
+    def _queued(self) -> dict[int, Line]:
+        return {lane.id: Line(lane, self.sizes[lane.id]) for lane in self.lanes}
 
     def times(self, tasks: Sequence[Task]) -> dict[int, Times]:
         """Of stored tasks that have not ended, by id, as far as they can be told."""
         found: dict[int, Times] = {}
-        board, by_id = self.board(), {task.pk: task for task in tasks}
+        board, by_id, queued = self.board(), {task.pk: task for task in tasks}, self._queued()
         for held in (held for held in self.held if held.task in by_id):
             found[held.task] = self._of_handed(board, held, by_id[held.task])
-        seen = {lane.id for lane in self.lanes}
-        places = _places([task for task in tasks if task.lane_id in seen])
-        wanted: dict[int, int] = {}
+        places = _places([task for task in tasks if task.lane_id in queued])
         for lane, position in places.values():
-            wanted[lane] = max(wanted.get(lane, 0), position + 1)
+            queued[lane].wanted = max(queued[lane].wanted, position + 1)
         outside = [t for t in tasks if t.state == State.QUEUED and not t.lane_id and t.ready_at]
-        new = self.lines_for([(t, lanes.demand_of(t, t.spec, self.site)) for t in outside])
-        queued = self.foresee(new, wanted)
-        found |= {pk: queued[lane].times(n) for pk, (lane, n) in places.items()}
+        coming = [each for each in self.coming if each[0].pk not in by_id]
+        new = self.lines_for([*coming, *map(self.demanding, outside)])
+        later = self._later([task for task in tasks if task.state == State.DEFINED], queued, board)
+        forecast(board, [*queued.values(), *new, *later.values()], self.now)
+        for task in (task for task in tasks if task.state == State.DEFINED):
+            if line := later.get(task.step_id or 0):
+                found[task.pk] = line.times(min((task.index or 1) - 1, line.tasks - 1))
+        found |= self._in_lanes({by_id[pk]: (queued[lane], n) for pk, (lane, n) in places.items()})
         return found | {t.pk: line.times(n) for line, own in new.items() for n, t in enumerate(own)}
+
+    def demanding(self, task: Task) -> tuple[Task, Demand]:
+        return task, lanes.demand_of(task, task.spec, self.site)
+
+    def _in_lanes(self, places: dict[Task, tuple[Line, int]]) -> dict[int, Times]:
+        """A lane is timed by its head, and each task's own length may differ a little."""
+        found = {}
+        heads = [(self._heads[line.lane.id], line.lane.demand) for line, _ in places.values()]
+        own = [(task, line.lane.demand) for task, (line, _) in places.items()]
+        figures = zip(at_least_cores(self.site, heads), at_least_cores(self.site, own), strict=True)
+        for (task, (line, position)), (of_head, its) in zip(places.items(), figures, strict=True):
+            start, end = line.times(position)
+            if start and end and end < inf and its and of_head and of_head.seconds:
+                end = start + min(
+                    (end - start) * its.seconds / of_head.seconds, task.wall_time or inf
+                )
+            found[task.pk] = start, end
+        return found
+
+    def _later(
+        self, tasks: Sequence[Task], queued: dict[int, Line], board: Board
+    ) -> dict[int, Line]:
+        """By step, lines for the held tasks of these tasks' workflows."""
+        ends = {
+            held.task: expected_end(board, held, self.now)
+            for held in self.held
+            if held.estimate or held.wall_time
+        }
+        steps = held_steps({task.workflow_id for task in tasks if task.workflow_id}, ends, queued)
+        made = self.lines_of_steps([[self.demanding(step.task)] for step in steps.values()])
+        lines = {pk: line for pk, (line,) in zip(steps, made, strict=True)}
+        for pk, step in steps.items():
+            line = lines[pk]
+            line.tasks = line.wanted = step.tasks
+            line.ready = max(line.ready, step.ready)
+            line.after = [
+                *(queued[lane] for lane in step.lanes),
+                *(lines[each] for each in step.steps),
+            ]
+        return lines
 
     def _of_handed(self, board: Board, held: Held, task: Task) -> Times:
         clusters = (r for r in self.site.resources if r.batch and r.name == held.resource)
@@ -106,7 +152,7 @@ class Outlook:
         return held.began, expected_end(board, held, self.now) if known else None
 
     def from_now(self, moment: float | None) -> float | None:
-        return None if moment is None else round(max(moment - self.now, 0), 1)
+        return None if moment is None or moment == inf else round(max(moment - self.now, 0), 1)
 
 
 def _places(tasks: Sequence[Task]) -> dict[int, tuple[int, int]]:

@@ -25,6 +25,7 @@ from scheduler.planning.placement import Share
 MOST_LANES = 100  # of one person in one pass
 MOST_COUNTED = 20_000  # of a lane's tasks, to size its pilots
 LAST = 2**62  # for the id of a task that is not stored
+MOST_COMING = 20
 RECENT = timedelta(seconds=3)  # a lane's tasks count as short only while they keep finishing
 
 QUEUED = Task.objects.filter(state=State.QUEUED).order_by("id")
@@ -44,6 +45,15 @@ _count = selecting(
         .values("state")
         .annotate(size=Count("*"))
         .values_list("size", flat=True)
+    )
+)
+
+_coming = selecting(
+    lambda: (
+        QUEUED.filter(lane=None, priority=Priority.URGENT)
+        .exclude(ready_at=None)
+        .select_related("owner")
+        .order_by("ready_at")[:MOST_COMING]
     )
 )
 
@@ -100,6 +110,11 @@ def read_lanes(
 ) -> list[planning.Lane]:
     longest = longest_running(now) if any(each.batch for each in site.resources) else {}
     return [_lane(row, head, site, shares, now, longest.get(row.pk, 0)) for row, head in rows]
+
+
+def coming_urgent(site: planning.Site) -> list[tuple[Task, planning.Demand]]:
+    """Urgent tasks that wait for their earliest start, the nearest first."""
+    return [(task, lanes.demand_of(task, task.spec, site)) for task in _coming()]
 
 
 def longest_running(now: datetime) -> dict[int, float]:

@@ -57,6 +57,7 @@ def quote(user: User, data: Any) -> Json:
 def describe(option: Option, task: Task, site: Site) -> Json:
     estimate, subject = option.estimate, estimates.subject_of(task)
     (peak,) = estimates.peaks(site, task.package.lower(), [(subject, option.way)])
+    cut = estimate and task.wall_time and estimate.low > task.wall_time
     failure = formula_failure(option.way, subject.case(option.way))
     return {
         "resource": option.resource.name,
@@ -69,6 +70,7 @@ def describe(option: Option, task: Task, site: Site) -> Json:
             k: round(v)
             for k, v in zip(("median", "low", "high"), _range(peak).values(), strict=True)
         },
+        "warning": "It should take longer than its wall time." if cut else None,
         "core_hours": estimate and option.cores * estimate.seconds / 3600,
         "cost": estimate and option.cost(estimate.seconds),
         "version": option.terms.installation.version,

@@ -10,7 +10,13 @@ from scheduler.models import State, Task
 from scheduler.planning.ledger import CAPPED, NO_SEAT
 from scheduler.planning.waits import waits
 
-_TURN = (NO_SEAT, CAPPED, "reserved", "headroom", "waiting_for_better")
+_BUT = {
+    NO_SEAT: ", but there is no licence seat",
+    CAPPED: ", but the cap on cores is reached",
+    "reserved": ", but that is kept for another task",
+    "headroom": ", but that is kept for short tasks",
+    "waiting_for_better": ", but waiting should be quicker",
+}
 
 
 def why(task: Task) -> dict[str, Any]:
@@ -36,7 +42,7 @@ def _by_resource(task: Task, outlook: Outlook, code: str) -> list[dict[str, Any]
     (estimate,) = estimates.at_least_cores(site, [(task, demand)])
     prospects = board.turn_of(queue.lane_of(task, demand, estimate, site, outlook.shares)).prospects
     words = {name: f"it waits for {what}" for name, (_, what) in waits(prospects, load).items()}
-    room = f"it has room now{', but the task has to wait as said' if code in _TURN else ''}"
+    room = f"it has room now{_BUT.get(code, '')}"
     free = (option.resource for option in prospects.options(load.free))
     words |= {each.name: room for each in free if not each.batch or each.batch.room > 0}
     terms = {fit.resource.name: fit.terms for fit in reversed(prospects.fits)}

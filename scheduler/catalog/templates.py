@@ -1,5 +1,6 @@
 """Sandboxed Jinja2, for the templates and formulas that admins write."""
 
+import math
 import shlex
 import sys
 from collections.abc import Callable, Collection, Mapping
@@ -20,6 +21,12 @@ class TemplateFailed(Exception):
 
 
 class _Environment(ImmutableSandboxedEnvironment):
+    intercepted_binops = frozenset(["**"])
+
+    def call_binop(self, context: Any, operator: str, left: Any, right: Any) -> Any:
+        math.pow(abs(left), right)  # it overflows at once, where whole numbers would take hours
+        return left**right
+
     def getattr(self, obj: Any, attribute: str) -> Any:
         # A parameter may be called `values` or `items`.
         if isinstance(obj, dict) and attribute in obj:

@@ -37,6 +37,7 @@ from scheduler.planning.packing import NewPilot
 from scheduler.planning.placement import UNKNOWN_MEMORY_MB, whole
 from scheduler.planning.site import Resource, Site
 from scheduler.planning.turn import Decision
+from scheduler.planning.widths import NOISE_SECONDS
 
 UNKNOWN_MB_PER_CORE = 1000  # what a program is told on a node whose memory is not known
 
@@ -87,7 +88,7 @@ def create_attempts(decisions: Sequence[Decision], site: Site, planning_seconds:
                 job.save()
                 launch["job"], jobs[job.name] = job.name, job.pk
             attempt = _attempt(task, decision, launch, move.now)
-            if option.estimate and decision.ahead_seconds is None:
+            if _is_worth_an_estimation(decision):
                 expected[decision.lane.demand.package].append((task, attempt, option))
             attempt.job_id = jobs.get(launch["job"])
             attempt.inputs_due = option.resource.remote and not launch["inline"]
@@ -101,6 +102,14 @@ def create_attempts(decisions: Sequence[Decision], site: Site, planning_seconds:
     wake(*{pass_name(DRIVE, option.resource.id) for _, option in made})
     wake(*{pass_name(SEND, attempt.resource_id) for attempt, _ in made if attempt.inputs_due})
     return len(made) == len(decisions)
+
+
+def _is_worth_an_estimation(decision: Decision) -> bool:
+    """Its rows would take longer than a task in a run of very short ones."""
+    estimate, in_a_run = decision.option.estimate, decision.lane.recent_seconds is not None
+    if estimate is None or decision.ahead_seconds is not None:
+        return False
+    return not (in_a_run and estimate.high < NOISE_SECONDS)
 
 
 def create_pilots(pilots: Sequence[NewPilot]) -> None:

@@ -2,12 +2,15 @@
 
 import time
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from datetime import datetime
 from functools import cache
+from math import inf
 
 from django.utils import timezone
 
 from scheduler.actions import lanes, queue
+from scheduler.actions.estimates import at_least_cores
 from scheduler.actions.reckoning import read_past
 from scheduler.actions.shares import Shares
 from scheduler.actions.snapshot import read_site
@@ -22,6 +25,7 @@ from scheduler.models.rows import update_rows
 from scheduler.planning import planner
 from scheduler.planning.load import Held
 from scheduler.planning.packing import SCOUT_SECONDS
+from scheduler.planning.site import Lane as Waiting
 from scheduler.planning.site import Site
 from scheduler.planning.turn import Plan
 
@@ -47,7 +51,8 @@ def plan(lease: Lease) -> float:
         lease.forget_wake_ups()
         began, now = time.perf_counter(), timezone.now()
         read = cache(read_site)
-        again_in = min(_admit(now, read), TURN_SECONDS if more_to_advance else IDLE_SECONDS)
+        next_ready = _admit(now, read)
+        again_in = min(next_ready, TURN_SECONDS if more_to_advance else IDLE_SECONDS)
         heads, more = queue.waiting_lanes()
         if not heads:
             return again_in
@@ -59,6 +64,7 @@ def plan(lease: Lease) -> float:
             queue.QUEUED.filter(lane__in=stale).update(lane=None)
             return 0
         waiting, held = queue.read_lanes(heads, site, shares, now), queue.read_held(shares, now)
+        waiting += _coming(site, shares, now) if next_ready < inf else []
         past = read_past(shares, site.capacity, rivals=len(waiting) > 1)
         made = planner.plan(site, waiting, held, now.timestamp(), past)
         if not create_attempts(made.decisions, site, time.perf_counter() - began):
@@ -68,6 +74,22 @@ def plan(lease: Lease) -> float:
         _note_waits(rows, made, now)
         again_in = min(again_in, _until_waits_end(made, now))
     return TURN_SECONDS if len(made.decisions) == planner.MOST_DECISIONS else again_in
+
+
+def _coming(site: Site, shares: Shares, now: datetime) -> list[Waiting]:
+    """Room is kept for them. They are in no lane yet, so they never start in this pass."""
+    tasks = queue.coming_urgent(site)
+    return [
+        replace(
+            queue.lane_of(task, demand, estimate, site, shares),
+            id=-task.pk,
+            waiting_since=now.timestamp(),
+            not_before=max(
+                task.ready_at.timestamp() if task.ready_at else 0, now.timestamp() + TURN_SECONDS
+            ),
+        )
+        for (task, demand), estimate in zip(tasks, at_least_cores(site, tasks), strict=True)
+    ]
 
 
 def _preempt(victims: Sequence[Held]) -> None:
@@ -109,4 +131,4 @@ def _admit(now: datetime, site: Callable[[], Site]) -> float:
         update_rows(tasks, ["lane"])
     if len(tasks) == MOST_ADMITTED:
         return TURN_SECONDS
-    return min([IDLE_SECONDS, *((at - now).total_seconds() for at in _next_ready() if at)])
+    return min(((at - now).total_seconds() for at in _next_ready() if at), default=inf)

@@ -4,6 +4,8 @@ from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from math import inf
+from statistics import fmean
 
 from scheduler.planning.board import Board
 from scheduler.planning.estimate import Estimate
@@ -31,6 +33,7 @@ class Span:
     known_start: bool  # it waits for nothing that has neither an estimate nor a wall time
     known_seconds: bool
     step: float
+    cut: bool  # its wall time should end it first
 
     @property
     def end(self) -> float:
@@ -46,23 +49,37 @@ class Line:
     wanted: int = 0  # so many of them are asked about
     ready: float = 0
     after: Sequence["Line"] = ()
+    lengths: Sequence[float] = ()  # of its tasks, or of some that stand for all, in their order
     spans: list[Span] = field(default_factory=list)
     started: int = 0
     ended: int = 0
 
+    def seconds(self, estimate: Estimate | None, tasks: int) -> tuple[float, bool, bool]:
+        """Of each of the next tasks, from the first's: also if that is known, and if it is cut."""
+        wall_time, scale, lengths = self.lane.demand.wall_time, 1.0, self.lengths
+        if lengths and lengths[0]:
+            first, last = (
+                len(lengths) * n // self.tasks for n in (self.started, self.started + tasks)
+            )
+            scale = fmean(lengths[first : max(last, first + 1)]) / lengths[0]
+        cut = bool(estimate and wall_time and estimate.low * scale > wall_time)
+        return *_seconds(estimate, wall_time, scale), cut
+
     def times(self, position: int) -> tuple[float | None, float | None]:
-        """The start and the end of one task, as far as they can be told."""
+        """Of one task, as far as they can be told. One that is cut off ends at infinity."""
         for span in self.spans:
             if position < span.tasks:
                 start = span.start + position * span.step if span.known_start else None
                 known = start is not None and span.known_seconds
-                return start, (start or 0) + span.seconds if known else None
+                return start, inf if span.cut else (start or 0) + span.seconds if known else None
             position -= span.tasks
         return None, None
 
     @property
     def finish(self) -> float | None:
         known = all(span.known_start and span.known_seconds for span in self.spans)
+        if any(span.cut for span in self.spans):
+            return inf
         return max(s.end for s in self.spans) if known and self.started == self.tasks else None
 
 
@@ -93,7 +110,7 @@ class _Forecast(Simulation):
             for earlier in line.after:
                 self._followers[earlier].append(line)
             if not line.after:
-                self.at(line.ready, partial(self._enter, line))
+                self.at(now if line.lane.urgent else line.ready, partial(self._enter, line))
 
     def run(self, effort: int) -> None:
         while self._open and self.step():
@@ -118,15 +135,19 @@ class _Forecast(Simulation):
                 yield first
 
         since = min(line.lane.waiting_since, self.now) if line.lane.id else self.now
-        lane = replace(line.lane, id=number, tasks=tasks(), waiting_since=since)
+        lane = replace(
+            line.lane, id=number, tasks=tasks(), waiting_since=since, not_before=line.ready
+        )
+        if line.ready > self.now:
+            self.at(line.ready, lambda: None)
         self.board.enter(replace(lane, count=lambda: made + left))
 
     def started(self, decision: Decision) -> float:
         line, held = self.lines[decision.lane.id], decision.held
-        seconds, known = _seconds(held.estimate, held.wall_time)
         tasks = self._bundles[decision.lane.id].popleft()
+        seconds, known, cut = line.seconds(held.estimate, tasks)
         known_start = self.known and not decision.option.blind
-        span = Span(tasks, held.began, seconds, decision.option, known_start, known, seconds)
+        span = Span(tasks, held.began, seconds, decision.option, known_start, known, seconds, cut)
         line.spans.append(span)
         line.started += tasks
         self.starts += 1
@@ -156,7 +177,7 @@ class _Forecast(Simulation):
         free_at, unused = self.now, Ledger(self.board.site.seats)
         for line, option, estimate, capacity in self._places(lines):
             left = line.tasks - line.started
-            seconds, known = _seconds(estimate, line.lane.demand.wall_time)
+            seconds, known, cut = line.seconds(estimate, left)
             ends = (span.end for earlier in line.after for span in earlier.spans)
             start = max([free_at, line.ready, *ends])
             allowed = unused.at_once(line.lane.demand.package, line.lane.person, option.cores)
@@ -164,7 +185,7 @@ class _Forecast(Simulation):
                 continue
             rounds = -(-left // at_once)
             step = (rounds - 1) * seconds / max(left - 1, 1)
-            line.spans.append(Span(left, start, seconds, option, self.known, known, step))
+            line.spans.append(Span(left, start, seconds, option, self.known, known, step, cut))
             line.started = line.tasks
             free_at += left * seconds * option.cores / self.board.capacity
             self.known &= known
@@ -193,9 +214,13 @@ def expected_end(board: Board, held: Held, now: float) -> float:
     return end if end > now and not held.leaving else board.end_of(held, now)
 
 
-def _seconds(estimate: Estimate | None, wall_time: float | None) -> tuple[float, bool]:
+def _seconds(
+    estimate: Estimate | None, wall_time: float | None, scale: float = 1
+) -> tuple[float, bool]:
     """A wall time bounds it. With neither, any figure must do."""
     known = [
-        each for each in (estimate.seconds if estimate else None, wall_time) if each is not None
+        each
+        for each in (estimate.seconds * scale if estimate else None, wall_time)
+        if each is not None
     ]
     return min(known, default=3600.0), bool(known)

@@ -8,6 +8,8 @@ from scheduler.planning.board import Board
 from scheduler.planning.policy import Key, Moment, Standing
 from scheduler.planning.turn import Turn
 
+LONGEST_DRAIN = 14 * 86400.0  # one absurd estimate must not make the site patient for ever
+
 _Entry = tuple[int, Key, float, int | None, int, int, Turn]
 
 
@@ -26,9 +28,8 @@ class Order:
             if turn.lane.workflow:
                 self._workflows[turn.lane.workflow, turn.lane.priority].append(turn)
         ends = board.timeline.ends()
-        patience = self._policy.patience(
-            board.pace, ends[-1][0] - now if ends else 0, wanted, board.capacity
-        )
+        drain = min(ends[-1][0] - now, LONGEST_DRAIN) if ends else 0
+        patience = self._policy.patience(board.pace, drain, wanted, board.capacity)
         self._moment = Moment(now, board.capacity, patience, ledger.share_out(people.values()))
         self._heap = list(map(self._entry, board.turns.values()))
         heapq.heapify(self._heap)

@@ -57,6 +57,9 @@ class Pass:
             return self.plan
         order = Order(board, self.now)
         for turn in order:
+            if turn.lane.not_before > self.now:
+                self.reservations.reserve_ahead(turn)
+                continue
             turn.why = board.ledger.bar(turn.lane.demand.package, turn.lane.person, turn.fewest)
             if turn.why or (only_now and turn.least > free) or not self._place(turn):
                 self._block(turn)

@@ -43,6 +43,16 @@ class Reservations:
             self.timeline.book(fit.resource, turn.kept(fit, slot), turn.seconds, turn.head)
             self._served.add(fit.resource.key)
 
+    def reserve_ahead(self, turn: Turn) -> None:
+        """For urgent tasks whose time has yet to come."""
+        for _ in range(min(turn.left, MOST_RESERVATIONS - self._tries)):
+            self._tries += 1
+            if found := self._earliest(turn, turn.fits):
+                slot, fit = found
+                self.timeline.book(
+                    fit.resource, turn.kept(fit, slot), turn.seconds, turn.head, True
+                )
+
     def _unbooked(self, fit: Fit) -> Fit:
         key, booked = fit.resource.key, self.timeline.booked
         return fit._replace(nodes=[node for node in fit.nodes if (key, node.name) not in booked])
@@ -51,7 +61,11 @@ class Reservations:
         slots = (
             (slot, fit)
             for fit in map(narrowest, fits)
-            if (slot := self.timeline.earliest(fit, turn.lane.demand, turn.seconds))
+            if (
+                slot := self.timeline.earliest(
+                    fit, turn.lane.demand, turn.seconds, turn.lane.not_before
+                )
+            )
         )
         return min(slots, key=lambda each: each[0].start, default=None)
 

@@ -318,5 +318,6 @@ class Lane:
     timing: Timing | None = None
     input_mb: float = 0
     urgent: bool = False
+    not_before: float = -inf  # only an urgent lane is shown to the planner before its time
     workflow: int = 0
     after_seconds: float = 0  # the longest path through the steps that wait for it

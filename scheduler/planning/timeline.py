@@ -27,6 +27,7 @@ class Booking:
     share: Share
     spare: Share  # what is free beside it at its start
     head: Head  # for whom
+    ahead: bool  # it may be far off, so it does not hold back tasks of unknown length
 
 
 class Slot(NamedTuple):
@@ -77,6 +78,8 @@ class Timeline:
         """What a task may take now. With no head, what no reservation will need."""
         room = self.load.free(resource, node)
         for booking in self.booked.get((resource.key, node.name), ()):
+            if booking.ahead and head and head.guessed and not head.wall_time:
+                continue
             if not (head and self.may_pass(head, booking)):
                 room = room.within(booking.spare)
         return room
@@ -89,13 +92,17 @@ class Timeline:
         self.ends()
         return (end := self.held[held]) is not None and end[0] > moment
 
-    def book(self, resource: Resource, slot: Slot, seconds: float, head: Head) -> None:
+    def book(
+        self, resource: Resource, slot: Slot, seconds: float, head: Head, ahead: bool = False
+    ) -> None:
         for share, room in zip(slot.shares, slot.rooms, strict=True):
             at = (resource.key, share.node)
             for later in self._met(at, slot.start, seconds):
                 later.spare = later.spare.plus(share, -1)
             spare = room.plus(share, -1)
-            self.booked[at].append(Booking(slot.start, slot.start + seconds, share, spare, head))
+            self.booked[at].append(
+                Booking(slot.start, slot.start + seconds, share, spare, head, ahead)
+            )
 
     def ends(self) -> list[_End]:
         """In their order. Those that are overdue are expected anew."""
@@ -109,7 +116,9 @@ class Timeline:
                 insort(self._ends, end)
         return self._ends
 
-    def earliest(self, fit: Fit, demand: Demand, seconds: float) -> Slot | None:
+    def earliest(
+        self, fit: Fit, demand: Demand, seconds: float, after: float = -inf
+    ) -> Slot | None:
         """The first room for a task. None if work that is not ours is in the way."""
         resource, terms, nodes = fit
         key, left = resource.key, self.load.left(resource)
@@ -134,7 +143,7 @@ class Timeline:
                 room = room.within(booking.spare)
             return room.within(room)
 
-        moment = self.now
+        moment = max(self.now, after)
         for end, shares, sure in self._releases(key):
             if end > moment and total >= terms.least and touched:
                 alone = terms.max_nodes == 1

@@ -7,7 +7,7 @@ from scheduler.planning.site import Timing, Way
 
 WORTH = 0.12  # the gain that each doubling of the cores must bring
 BAG = 4  # a bag is done when its last task is, so the others count for more
-NOISE_SECONDS = 1.0  # quicker runs say nothing about cores
+NOISE_SECONDS = 0.1  # quicker runs say nothing about cores
 
 
 def steps(least: int, most: int) -> list[int]:

@@ -143,3 +143,51 @@ def test_a_job_in_a_clusters_queue_is_not_said_to_start_now(api, cycle):
     Resource.objects.update(delays={"waits": [[1, 500]]})
     why = api.get(f"/api/v1/tasks/{task['id']}/why/").json()
     assert (why["start"], why["finish"]) == approx((500, 540), abs=15)
+
+
+def test_like_tasks_are_each_foreseen_by_their_own_length(api, cycle):
+    codes = ["x" * 26, "x" * 29]
+    pair = api.post("/api/v1/tasks/", [sh(code, cores=1, deadline=275) for code in codes]).json()
+    assert [each["meets_deadline"] for each in pair] == [True, False]
+    assert Lane.objects.count() == 1
+    assert api.get(f"/api/v1/tasks/{pair[1]['id']}/why/").json()["finish"] == approx(290, abs=1)
+    sweep = {"task": sh(cores=1), "over": {"code": [codes[0], *[codes[1]] * 99]}}
+    hours = api.post("/api/v1/quotes/", {"sweep": sweep}).json()["core_hours"]
+    assert hours == approx((260 + 99 * 290) / 3600)
+
+
+def test_a_wall_time_below_the_estimate_is_no_way_to_meet_a_deadline(api):
+    (option,) = api.post("/api/v1/quotes/", sh(wall_time=2, deadline=5)).json()["options"]
+    assert (option["finish"], option["meets_deadline"]) == (None, False)
+    assert "longer than its wall time" in option["warning"]
+
+
+def test_a_held_step_has_an_expected_start_and_its_deadline_is_watched(api, cycle):
+    steps = [sh("sleep 1000", name="a"), sh(name="b", after=["a"])]
+    steps += [sh(name="c", after=["b"], deadline=150), sh(name="d", launch="manual")]
+    api.post("/api/v1/workflows/", {"tasks": [*steps, sh(name="e", after=["c", "d"])]})
+
+    def start(name):
+        return api.get(f"/api/v1/tasks/{Task.objects.get(name=name).pk}/why/").json()["start"]
+
+    assert (start("c"), start("e")) == (approx(140, abs=1), None)
+    cycle.finish(Task.objects.get(name="a"), "running")
+    assert start("c") == approx(130, abs=10)
+    cycle.run("warn")
+    assert Event.objects.get(kind="deadline", state="at_risk").task.name == "c"
+
+
+def test_room_is_kept_for_an_urgent_task_from_before_its_earliest_start(api, user, cycle):
+    user.user_permissions.add(Permission.objects.get(codename="submit_urgent"))
+    assert submit(api, cores=4, priority="urgent", not_before=300, deadline=400)["meets_deadline"]
+    long, short = submit(api, "x" * 50, deadline=9000), submit(api, "sleep 1000")
+    cycle.run("plan")
+    assert [Task.objects.get(pk=t["id"]).state for t in (long, short)] == ["queued", "scheduled"]
+    assert long["start"] == approx(340, abs=15)
+
+
+def test_a_power_too_large_to_work_out_fails_at_once(api):
+    rule = {"name": "timed", "package": "sh", "seconds": "7 ** (params.code | int)"}
+    catalog.apply({"launch_rules": [rule]})
+    quotes = [api.post("/api/v1/quotes/", sh(code)).json() for code in ("2", "9" * 12)]
+    assert [each["options"][0]["seconds"] for each in quotes] == [49, None]

@@ -53,6 +53,12 @@ def test_a_deadline_that_waiting_would_meet_preempts_nothing():
     assert preempted(urgent(4, deadline=NOW + 50_000), victim(1, 4, 5, seconds=None)) == [1]
 
 
+def test_a_task_that_may_not_start_yet_holds_back_no_task_of_unknown_length():
+    coming = replace(urgent(4), not_before=NOW + 30)
+    made = plan(SITE, [coming, lane(2, exactly(1)), lane(3, exactly(1), seconds=500)], [], NOW)
+    assert [each.task for each in made.decisions] == [200]
+
+
 def test_the_earliest_deadline_goes_first():
     lanes = [replace(urgent(4, deadline=at), id=n, tasks=[n]) for n, at in enumerate((9e3, 2e3))]
     assert [each.task for each in plan(SITE, lanes, [], NOW).decisions] == [1]
