@@ -48,7 +48,7 @@ def fit(lease: Lease) -> float:
         stamp = digest_of([FORMAT, last, formulas])
         if row and row.stamp == stamp and estimates.is_readable(site(), package.name.lower()):
             continue
-        rest = REST * row.took - (timezone.now() - row.at).total_seconds() if row else 0
+        rest = _rest_after(row) - (timezone.now() - row.at).total_seconds() if row else 0
         if rest > 0:
             again_in = min(again_in, rest)
             continue
@@ -57,6 +57,11 @@ def fit(lease: Lease) -> float:
     if fitted:
         _learn_delays(lease)
     return again_in
+
+
+def _rest_after(row: Fit) -> float:
+    """One more run tells less, the more there have been."""
+    return min(REST * row.took * max(row.runs / 300, 1), max(REST * row.took, 60))
 
 
 def _refit(lease: Lease, row: Fit, package: str, site: Site, stamp: str, last: int) -> None:

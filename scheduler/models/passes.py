@@ -17,7 +17,7 @@ PLAN, EXPAND, FETCH, FIT, WARN, TIDY = OF_THE_SITE
 OF_A_RESOURCE = DRIVE, SEND, TRANSFER, WATCH = "drive", "send", "transfer", "watch"
 CHECK = "check"  # of a resource too, from the first time that an admin asks
 CHANNEL = "jobferry"
-SOON_SECONDS = 0.5
+SOON_SECONDS = 1.0
 
 
 class Pass(models.Model):
