@@ -61,7 +61,7 @@ def fit(lease: Lease) -> float:
 
 def _rest_after(row: Fit) -> float:
     """One more run tells less, the more there have been."""
-    return min(REST * row.took * max(row.runs / 300, 1), max(REST * row.took, 60))
+    return min(REST * row.took * max(row.runs / 300, 1), max(row.took, 60))
 
 
 def _refit(lease: Lease, row: Fit, package: str, site: Site, stamp: str, last: int) -> None:
