@@ -5,31 +5,12 @@ before it. Set OMP_NUM_THREADS=1, or the CPU time counts threads that only wait.
 """
 
 import argparse
-import csv
 import random
 import time
 from pathlib import Path
 
 from scheduler.estimation.backtest import backtest, score
-from scheduler.estimation.runs import Case, Run
-
-
-def trait(text: str) -> float | str:
-    try:
-        return float(text)
-    except ValueError:
-        return text
-
-
-def read(path: Path) -> list[tuple[str, Run]]:
-    rows = []
-    with path.open(newline="") as lines:
-        for row in csv.DictReader(lines):
-            package, machine = row.pop("package"), row.pop("machine")
-            cores, seconds = int(row.pop("cores")), float(row.pop("seconds"))
-            traits = {name: trait(text) for name, text in row.items() if text}
-            rows.append((package, Run(Case(traits, cores, machine), seconds)))
-    return rows
+from scheduler.estimation.tables import read_runs
 
 
 def main() -> None:
@@ -41,7 +22,9 @@ def main() -> None:
     print("| --- | --- | --- | --- | --- | --- |")
     for path in sorted(arguments.folder.glob("*.csv")):
         for seed in arguments.seeds:
-            rows = read(path)
+            rows = [
+                (run.package, run.as_run()) for run in read_runs(path.read_bytes(), "", "").runs
+            ]
             random.Random(seed).shuffle(rows)
             started = time.process_time()
             overall = score(rows, backtest(rows)).overall

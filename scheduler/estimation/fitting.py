@@ -13,6 +13,7 @@ from scheduler.estimation.curve import Constant, Curve
 from scheduler.estimation.design import Start
 from scheduler.estimation.learning import Effort, Lesson
 from scheduler.estimation.model import Model, Predictor, has_formula
+from scheduler.estimation.novelty import seen_in
 from scheduler.estimation.runs import Run
 
 logger = logging.getLogger(__name__)
@@ -40,7 +41,9 @@ def fit(runs: Sequence[Run], earlier: Model | None = None) -> Model:
         earlier = None  # each new run can still overturn everything
     model = _fit_time(usable, [LIGHT] if light else [FULL, LIGHT], earlier, notes)
     memory = _fit_memory(runs, LIGHT if light else MODEST, earlier, notes)
-    return replace(model, runs=len(runs), notes=tuple(notes), peak_memory=memory)
+    return replace(
+        model, runs=len(runs), notes=tuple(notes), peak_memory=memory, seen=seen_in(usable)
+    )
 
 
 def _fit_time(

@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from scheduler.estimation.columns import LARGEST
 from scheduler.estimation.curve import Constant, Curve
+from scheduler.estimation.novelty import Seen, doubted
 from scheduler.estimation.runs import Case
 from scheduler.planning.estimate import Estimate
 
@@ -48,13 +49,18 @@ class Model:
     time: Predictor
     time_by_formula: Predictor | None = None  # for the cases that have one, while it helps
     peak_memory: Predictor | None = None
+    seen: Seen = field(default_factory=dict)
 
     def predict(self, cases: Sequence[Case]) -> list[Estimate]:
         if self.time_by_formula is None:
-            return self.time.predict(cases)
+            return self._plain(cases)
         guided = iter(self.time_by_formula.predict([c for c in cases if has_formula(c)]))
-        plain = iter(self.time.predict([c for c in cases if not has_formula(c)]))
+        plain = iter(self._plain([c for c in cases if not has_formula(c)]))
         return [next(guided if has_formula(case) else plain) for case in cases]
+
+    def _plain(self, cases: Sequence[Case]) -> list[Estimate]:
+        pairs = zip(self.time.predict(cases), cases, strict=True)
+        return [doubted(estimate, case, self.seen) for estimate, case in pairs]
 
     def memory(self, cases: Sequence[Case]) -> list[Estimate | None]:
         """Peak memory in MB, or None if it has never been measured."""

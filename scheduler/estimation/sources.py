@@ -16,7 +16,7 @@ if TYPE_CHECKING:  # numpy is loaded with the first model
 
 FORMULA_SPREAD = 2.0  # a formula's range runs from half of it to twice it
 LONGEST_SECONDS = 10 * 365 * 86400.0  # of a formula, so that its range and costs stay finite
-UNSURE_SPREAD = 9.0  # a model whose range spans more has found little to go by
+UNSURE_SPREAD = 10.0  # a model whose range spans more has found little to go by
 
 
 @dataclass(frozen=True)

@@ -99,3 +99,9 @@ def test_where_all_long_runs_were_cut_short_the_range_stays_open_above():
         [small, large]
     )
     assert sure.high < 3 and unsure.high > 30 and "cut short" in unsure.source
+
+
+def test_a_method_that_has_never_run_gets_a_wide_range_that_says_so():
+    usual, new = (Case({"method": method, "atoms": 9.0}, 1, "m") for method in ("opt", "hess"))
+    sure, unsure = fit([Run(usual, 10)] * 6).predict([usual, new])
+    assert sure.high < 12 and unsure.high > 29 and unsure.source.endswith("none had this method")
