@@ -9,6 +9,7 @@ from scheduler.planning.policy import Key, Moment, Standing
 from scheduler.planning.turn import Turn
 
 LONGEST_DRAIN = 14 * 86400.0  # one absurd estimate must not make the site patient for ever
+MOST_SIZED = 50  # lanes whose tasks are counted, as each count is a query
 
 _Entry = tuple[int, Key, float, int | None, int, int, Turn]
 
@@ -29,7 +30,9 @@ class Order:
                 self._workflows[turn.lane.workflow, turn.lane.priority].append(turn)
         ends = board.timeline.ends()
         drain = min(ends[-1][0] - now, LONGEST_DRAIN) if ends else 0
-        patience = self._policy.patience(board.pace, drain, wanted, board.capacity)
+        sized = MOST_SIZED if len(board.turns) > 1 else 0
+        waiting = [(t.head, t.left if n < sized else 1) for n, t in enumerate(board.turns.values())]
+        patience = self._policy.patience(board.pace, drain, wanted, board.capacity, waiting)
         self._moment = Moment(now, board.capacity, patience, ledger.share_out(people.values()))
         self._heap = list(map(self._entry, board.turns.values()))
         heapq.heapify(self._heap)
@@ -70,7 +73,7 @@ class Order:
             key, head.age = self._of_workflow((lane.workflow, lane.priority), standing)
         else:
             head.age = policy.age(head, turn.since, turn.served_at, standing, self._moment)
-            key = policy.key(head, standing)
+            key = policy.key(head, standing, self._moment)
         if lane.urgent:
             key = 0, lane.demand.deadline or turn.since
         elif self._passing:
@@ -85,5 +88,5 @@ class Order:
             head = max(turns, key=lambda turn: turn.path).head
             since, served_at = min(t.since for t in turns), max(t.served_at for t in turns)
             head.age = self._policy.age(head, since, served_at, standing, self._moment)
-            self._keys[workflow] = self._policy.key(head, standing), head.age
+            self._keys[workflow] = self._policy.key(head, standing, self._moment), head.age
         return self._keys[workflow]

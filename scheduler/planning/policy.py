@@ -5,6 +5,7 @@ age is its wait as a part of the site's patience. At 1 it is late, and goes befo
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from scheduler.planning.estimate import Estimate
@@ -90,8 +91,18 @@ class Policy:
         taken = WIDTH_POWER * math.log(cores) + LENGTH_POWER * math.log(estimate.mean)
         return taken - math.log(estimate.haste)
 
-    def patience(self, pace: Pace, drain: float, wanted: int, capacity: int) -> float:
-        """`drain` is the time to the last expected end, and `wanted` the cores of all heads."""
+    def patience(
+        self,
+        pace: Pace,
+        drain: float,
+        wanted: int,
+        capacity: int,
+        waiting: Sequence[tuple[Head, int]] = (),
+    ) -> float:
+        """`drain` is the time to the last expected end, and `wanted` the cores of all heads.
+
+        `waiting` has each lane's head and its number of tasks.
+        """
         seconds = PATIENCE_LONGEST * max(pace.longest, drain)
         seconds += min(PATIENCE_MEANS, capacity) * pace.mean + 1
         return seconds * math.pow(1 + wanted / capacity, CROWD_POWER)
@@ -109,7 +120,7 @@ class Policy:
             age = max(age, NEWCOMER_AGE + standing.idle / moment.patience)
         return age / (1 + USE_SLOWS_AGEING * standing.used)
 
-    def key(self, head: Head, standing: Standing) -> Key:
+    def key(self, head: Head, standing: Standing, moment: Moment) -> Key:
         """The lowest goes first; of equals, the one that was submitted first."""
         if head.age >= 1:
             return 0, -head.age, head.cost

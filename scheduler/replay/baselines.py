@@ -62,7 +62,7 @@ class Easy(Policy):
     ) -> float:
         return 0
 
-    def key(self, head: Head, standing: Standing) -> Key:
+    def key(self, head: Head, standing: Standing, moment: Moment) -> Key:
         return 0, 0
 
     def length(self, estimate: Estimate, wall_time: float | None, elapsed: float) -> float:

@@ -17,7 +17,7 @@ def head(seconds, cores=2):
 
 def key(lane, waited=0, served_at=-math.inf, **standing):
     lane.age = POLICY.age(lane, WEEK - waited, served_at, Standing(**standing), MOMENT)
-    return POLICY.key(lane, Standing(**standing))
+    return POLICY.key(lane, Standing(**standing), MOMENT)
 
 
 def test_shorter_and_narrower_go_first_until_another_is_late():
