@@ -60,3 +60,25 @@ def test_only_a_reservation_that_is_not_overdue_may_be_delayed():
     assert POLICY.may_delay(head(60), reserved, gap=30)
     reserved.age = math.inf
     assert not POLICY.may_delay(head(60), reserved, gap=59)
+
+
+def test_a_quick_task_goes_before_a_late_one_but_not_for_long():
+    assert key(head(1)) < key(head(WEEK), waited=1.1 * HOUR) < key(head(600))
+    assert key(head(WEEK), waited=1.5 * HOUR) < key(head(1))
+
+
+def test_a_persons_narrow_tasks_do_not_undo_the_wait_of_their_wide_one():
+    assert key(head(WEEK, cores=90), waited=HOUR, held=0.5) < key(head(1))
+
+
+def test_patience_grows_with_the_waiting_work_up_to_a_bound():
+    def patience(tasks):
+        return POLICY.patience(Pace(), HOUR, 2, 100, [(head(HOUR), tasks)])
+
+    assert 2 * patience(1) < patience(200) < patience(10**6) == patience(10**9)
+
+
+def test_a_task_that_may_be_short_may_use_more_of_the_headroom():
+    unsure = head(WEEK)
+    unsure.estimate = Estimate.of(((5, 0.5), (2 * WEEK, 0.5)), "a test")
+    assert POLICY.headroom(unsure, 1000) < POLICY.headroom(head(WEEK), 1000)
