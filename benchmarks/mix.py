@@ -6,6 +6,7 @@ The replay draws tasks evenly from that table. The estimator starts with no hist
 
 import argparse
 import csv
+import math
 import random
 import tempfile
 from collections import defaultdict
@@ -93,7 +94,10 @@ def _subject(job: Job) -> Subject:
 
 
 def jobs_of(times: Times, load: float, seed: int, widest: bool) -> list[Job]:
-    """`load` is the part of the machine that the tasks would take on their most cores."""
+    """`load` is the part of the machine that the tasks would take on their most cores.
+
+    At infinity they all arrive at once.
+    """
     draw, jobs, at = random.Random(seed), [], 0.0
     gap = fmean(max(own) * own[max(own)] for own in times.values()) / (CORES * load)
     for number in range(TASKS):
@@ -101,7 +105,7 @@ def jobs_of(times: Times, load: float, seed: int, widest: bool) -> list[Job]:
         noise, person = draw.lognormvariate(0, 0.1), Person(draw.randrange(PEOPLE))
         demand = Demand(package, min_cores=max(own) if widest else 1, max_cores=max(own))
         noisy = {cores: seconds * noise for cores, seconds in own.items()}
-        at += draw.expovariate(1 / gap)
+        at += draw.expovariate(1) * gap
         jobs.append(Job(number, at, person, demand, _lookup(noisy), kind=size))
     return jobs
 
@@ -134,7 +138,7 @@ def main() -> None:
     times: Times = defaultdict(dict)
     for row in csv.DictReader(TABLE.read_text().splitlines()):
         times[row["package"], int(row["size"])][int(row["cores"])] = float(row["seconds"])
-    for load in (0.3, 0.5, 0.7, 0.9):
+    for load in (0.3, 0.5, 0.7, 0.9, math.inf):
         plain, ours = (turnaround(times, load, ours) for ours in (False, True))
         print(
             f"load {load}: widest first {plain:.1f} s, ours {ours:.1f} s; {plain / ours:.2f} times"

@@ -99,7 +99,7 @@ class TaskSet(WorkSet["Task"]):
         return self.filter(own)
 
 
-class Lane(models.Model):
+class Lane(Row):
     """Queued tasks of one person that the planner cannot tell apart. They wait for one reason."""
 
     key = models.CharField(max_length=32, unique=True)

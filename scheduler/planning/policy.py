@@ -107,7 +107,7 @@ class Policy:
 
         `waiting` has each lane's head and its number of tasks.
         """
-        longest = max(pace.longest, drain)
+        longest = max(pace.longest, drain) or max([h.estimate.mean for h, _ in waiting], default=0)
         # In any order the last waits for all the rest, and calling them all late helps nobody.
         work = sum([tasks * h.cores * min(h.estimate.mean, longest) for h, tasks in waiting])
         backlog = min(work / capacity, min(MOST_BACKLOG, capacity) * longest)

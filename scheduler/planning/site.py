@@ -157,6 +157,13 @@ class Resource:
     def capacity(self) -> int:
         return 0 if self.pause else sum(node.cores for node in self.nodes if node.in_service)
 
+    def serving(self, nodes: Sequence[Node]) -> Sequence[Node]:
+        """Those of some of its nodes that are in service."""
+        if id(nodes) not in self.memo:  # keeping them keeps their id from being used again
+            self.memo[id(nodes)] = nodes, [node for node in nodes if node.in_service]
+        found: Sequence[Node] = self.memo[id(nodes)][1]
+        return found
+
     @cached_property
     def memo(self) -> dict[Any, Any]:
         """What has been worked out about its nodes, for the many tasks that ask the same."""

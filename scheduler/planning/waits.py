@@ -26,7 +26,7 @@ def _closed(prospects: Prospects, fit: Fit) -> Why | None:
     (resource, terms, nodes), name = fit, fit.resource.name
     if resource.pause:
         return "resource_unavailable", f"{name}, because {resource.pause}"
-    if fitted(prospects.demand, terms, [node for node in nodes if node.in_service]):
+    if fitted(prospects.demand, terms, resource.serving(nodes)):
         return None
     if soon := next((node for node in nodes if node.clear_seconds <= prospects.seconds), None):
         hint = " (a task with a short enough wall_time may go before it)"
