@@ -189,12 +189,13 @@ def test_a_quote_names_the_resource(cli):
     assert "bench" in cli("quote", "sh").stdout
 
 
-def test_a_sweep_is_quoted_by_its_wall_times_and_not_run(cli):
+def test_a_sweep_is_quoted_and_not_run(cli):
     before = len(data(cli("ls", "--json", "--limit", "999")))
     asked = ("run", "sh", "--over", "code=1-40", "--wall-time", "90", "--cores", "1", "--quote")
-    done = cli(*asked, "--deadline", "60")
+    done = cli(*asked, "--deadline", "0")
     assert done.stdout.splitlines()[-1].split()[:3] == ["in", "all", "40"]
-    assert data(cli(*asked, "--json"))["core_hours"] == pytest.approx(1)
+    # Its wall times make an hour. It is less once this server has learned from other tests.
+    assert 0 < data(cli(*asked, "--json"))["core_hours"] < 1.0001
     assert "deadline cannot be met" in done.stderr
     assert len(data(cli("ls", "--json", "--limit", "999"))) == before
 
